@@ -1,0 +1,151 @@
+package value
+
+import "unsafe"
+
+// Record maps keys to values, in insertion order. A decoder need not look for repeated keys: the
+// last one wins, and the others go when the key is edited or the record is listed.
+// Only a new record, or one returned by Own or Clone, may be changed.
+type Record struct {
+	node
+	fields []Field
+	index  *keyIndex // only in large records
+}
+
+// Field is one member of a record.
+type Field struct {
+	Key      string
+	Value    Value
+	span     uint32 // see JSON
+	plainKey bool
+	erased   bool // only in records with an index
+}
+
+// HasPlainKey reports whether the key is known to need no escapes in JSON.
+func (f *Field) HasPlainKey() bool { return f.plainKey }
+
+// JSON returns the compact text `"key":value` that the field was decoded from, or "" if it has none.
+func (f *Field) JSON() string {
+	if f.span == 0 {
+		return ""
+	}
+	return unsafe.String((*byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(f.Key)), -1)), f.span)
+}
+
+// Key is a constant key, prepared once. It remembers where it was last found, so it belongs to one
+// goroutine; Add and Put only read it.
+type Key struct {
+	name  string
+	plain bool
+	last  int
+}
+
+// NewKey prepares a key. name must not be borrowed.
+func NewKey(name string) Key {
+	for i := range len(name) {
+		if c := name[i]; c < ' ' || c == '"' || c == '\\' {
+			return Key{name: name}
+		}
+	}
+	return Key{name: name, plain: true}
+}
+
+// Name returns the key's text.
+func (k *Key) Name() string { return k.name }
+
+// NewRecord returns an empty record with room for the given number of fields.
+func (a *Arena) NewRecord(room int) *Record {
+	r := a.emptyRecord()
+	r.fields = a.takeFields(room)
+	return r
+}
+
+// LazyRecord returns a record that is expanded from its source when first read.
+func (a *Arena) LazyRecord(s Source) Value {
+	r := a.emptyRecord()
+	r.SetSource(s)
+	r.pending = true
+	return r.Value()
+}
+
+func (a *Arena) emptyRecord() *Record {
+	if a == nil {
+		return new(Record)
+	}
+	r := &a.records.take(a, 1)[0]
+	*r = Record{}
+	r.arena = a
+	return r
+}
+
+// Value returns the record as a value.
+func (r *Record) Value() Value { return Value{ptr: unsafe.Pointer(r), tag: tag(KindRecord)} }
+
+func (r *Record) expand() {
+	r.pending = false
+	r.format.ExpandRecord(r, r.text)
+}
+
+// Fields returns each key once, in order, to be read only, until the record is next changed.
+func (r *Record) Fields() []Field {
+	if r.pending || r.repeats || r.index != nil {
+		r.settle()
+	}
+	return r.fields
+}
+
+// FieldsWithRepeats is Fields for an encoder whose format lets the last of repeated keys win.
+func (r *Record) FieldsWithRepeats() []Field {
+	if r.pending {
+		r.expand()
+	}
+	if r.index != nil {
+		r.settle()
+	}
+	return r.fields
+}
+
+// Len returns the number of keys.
+func (r *Record) Len() int {
+	if r.index != nil {
+		return len(r.index.positions)
+	}
+	return len(r.Fields())
+}
+
+// Get returns the value of a key.
+func (r *Record) Get(key string) (Value, bool) {
+	if i := r.position(key); i >= 0 {
+		return r.fields[i].Value, true
+	}
+	return Value{}, false
+}
+
+// Find is Get for a constant key.
+func (r *Record) Find(k *Key) (Value, bool) {
+	i := k.last
+	if r.repeats || i >= len(r.fields) || r.fields[i].Key != k.name || r.fields[i].erased {
+		if i = r.position(k.name); i < 0 {
+			return Value{}, false
+		}
+		k.last = i
+	}
+	return r.fields[i].Value, true
+}
+
+// position returns where the last occurrence of key is, or -1.
+func (r *Record) position(key string) int {
+	if r.pending {
+		r.expand()
+	}
+	if len(r.fields) > smallRecord && r.worthIndexing() {
+		return r.index.position(key)
+	}
+	fields := r.fields
+	for i := len(fields) - 1; i >= 0; i-- {
+		// Keys of one length mostly differ in their first byte, which saves a call.
+		if k := fields[i].Key; len(k) == len(key) && (len(k) == 0 || k[0] == key[0] && k == key) {
+			return i
+		}
+	}
+	return -1
+}

@@ -1,0 +1,146 @@
+package value
+
+import "strings"
+
+// Own returns a record with the same fields that the caller may change: r itself if it is unshared
+// and lives in arena, else a shallow copy there.
+func (r *Record) Own(arena *Arena) *Record {
+	if r.shared || r.arena != arena {
+		return r.Clone(arena, 2)
+	}
+	if r.pending {
+		r.expand()
+	}
+	r.verbatim = false
+	return r
+}
+
+// Clone returns a shallow copy that the caller may change, with room for extra more fields.
+func (r *Record) Clone(arena *Arena, extra int) *Record {
+	if arena == nil && r.arena != nil {
+		return keepFields(r, extra)
+	}
+	fields := r.FieldsWithRepeats()
+	clone := arena.NewRecord(len(fields) + extra)
+	clone.fields, clone.repeats = append(clone.fields, fields...), r.repeats
+	for i := range fields {
+		fields[i].Value.Share()
+	}
+	return clone
+}
+
+// Set gives a key a value, in its old place if it has one.
+func (r *Record) Set(key string, v Value) {
+	if i := r.positionToEdit(key); i >= 0 {
+		r.fields[i].Value = r.adopt(v)
+		return
+	}
+	if r.arena == nil {
+		key = strings.Clone(key)
+	}
+	r.push(key, r.adopt(v), false)
+}
+
+// Put is Set for a constant key.
+func (r *Record) Put(k *Key, v Value) {
+	if i := r.positionToEdit(k.name); i >= 0 {
+		r.fields[i].Value = r.adopt(v)
+		return
+	}
+	r.Add(k, v)
+}
+
+// Add is Put for a key that the record is known not to have.
+func (r *Record) Add(k *Key, v Value) { r.push(k.name, r.adopt(v), k.plain) }
+
+// OwnField makes a key's value changeable in place, if it is a container, and returns it.
+func (r *Record) OwnField(key string) (Value, bool) {
+	i := r.positionToEdit(key)
+	if i < 0 {
+		return Value{}, false
+	}
+	r.fields[i].Value = r.fields[i].Value.Own(r.arena)
+	return r.fields[i].Value, true
+}
+
+// Delete removes a key and returns the value it had.
+func (r *Record) Delete(key string) (Value, bool) {
+	i := r.positionToEdit(key)
+	if i < 0 {
+		return Value{}, false
+	}
+	old := r.fields[i].Value
+	if r.index != nil {
+		r.erase(i)
+	} else {
+		r.removeAt(i)
+	}
+	return old, true
+}
+
+// AddDecoded adds a field for a decoder: v has no other holder, key and v live as long as the
+// record, and the key may be a repeat.
+func (r *Record) AddDecoded(key string, v Value) {
+	r.repeats = true
+	f := r.extend()
+	f.Key, f.Value, f.span, f.plainKey, f.erased = key, v, 0, false, false
+}
+
+// AddMember is AddDecoded for a JSON key without escapes. If span is not 0, it is the length of
+// the compact member whose opening quote is the byte before key.
+func (r *Record) AddMember(key string, v Value, span int) {
+	r.repeats = true
+	f := r.extend()
+	f.Key, f.Value, f.span, f.plainKey, f.erased = key, v, uint32(span), true, false
+}
+
+// AddOwned is Add for a value that has no other holder and lives as long as the record.
+func (r *Record) AddOwned(k *Key, v Value) { r.push(k.name, v, k.plain) }
+
+func (r *Record) push(key string, v Value, plainKey bool) {
+	if r.index != nil {
+		r.index.positions[key] = int32(len(r.fields))
+	}
+	f := r.extend()
+	f.Key, f.Value, f.span, f.plainKey, f.erased = key, v, 0, plainKey, false
+}
+
+// extend returns a new last field, all of which the caller sets.
+func (r *Record) extend() *Field {
+	n := len(r.fields)
+	if n == cap(r.fields) {
+		r.grow()
+	}
+	r.fields = r.fields[:n+1]
+	return &r.fields[n]
+}
+
+func (r *Record) grow() {
+	r.fields = append(r.arena.takeFields(max(8, 2*len(r.fields))), r.fields...)
+}
+
+func (r *Record) removeAt(i int) {
+	last := len(r.fields) - 1
+	copy(r.fields[i:], r.fields[i+1:])
+	r.fields[last] = Field{}
+	r.fields = r.fields[:last]
+}
+
+// positionToEdit is position for a field that is about to change: it loses its source text and its repeats.
+func (r *Record) positionToEdit(key string) int {
+	last := r.position(key)
+	if last < 0 {
+		return -1
+	}
+	if r.repeats {
+		for i := range last {
+			if r.fields[i].Key == key {
+				r.settle()
+				last = r.position(key)
+				break
+			}
+		}
+	}
+	r.fields[last].span = 0
+	return last
+}

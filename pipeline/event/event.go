@@ -1,0 +1,60 @@
+// Package event is what flows between the nodes of a pipeline, and the context that it flows in.
+//
+// A worker decodes one event, pushes it through every node by direct calls, and encodes what comes
+// out, before it resets the arena for the next. A node that wants anything for longer copies it
+// with value.Keep, and holds the event's acknowledgement in a [Hold].
+package event
+
+import (
+	"temblor/codec"
+	"temblor/codec/value"
+)
+
+// Event is a payload and its `$` metadata, which is a record, or null for an empty one.
+type Event struct {
+	Value value.Value
+	Meta  value.Value
+}
+
+// Share notes that the event has a second holder, as it must before a fan-out.
+func (e Event) Share() Event { return Event{e.Value.Share(), e.Meta.Share()} }
+
+// Keep returns a copy that outlives the call it arrived in.
+func (e Event) Keep() Event { return Event{value.Keep(e.Value), value.Keep(e.Meta)} }
+
+// Receiver takes an event, which it may change unless it is shared, until it returns.
+type Receiver func(ctx *Context, e Event)
+
+// Origin says where an event entered.
+type Origin struct {
+	Scheme string
+	Host   string
+	Port   int // 0 for none
+	Path   []string
+}
+
+// Context is one worker's state while it handles one event, tick or flush.
+type Context struct {
+	Arena  *value.Arena
+	Limits codec.Limits
+	// IngestNS is when the event arrived, or the time of the tick, in nanoseconds since 1970.
+	IngestNS int64
+	// Origin is nil for an event that no source made.
+	Origin *Origin
+	// Instance is the agent's name.
+	Instance string
+	// Rejected takes the events that failed where no `err` port is connected.
+	Rejected func(node string, e Event, cause error)
+
+	acks     []*Ack // what the event in hand stands for
+	finished []*Ack // what waits only for this batch's output
+}
+
+// Failure returns the event that an `err` port carries: {"error": cause, "event": payload}.
+func Failure(ctx *Context, e Event, cause error) Event {
+	r := ctx.Arena.NewRecord(2)
+	message, _ := ctx.Arena.ValidUTF8(cause.Error())
+	r.Set("error", value.String(message))
+	r.Set("event", e.Value)
+	return Event{Value: r.Value(), Meta: e.Meta}
+}
