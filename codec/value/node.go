@@ -34,6 +34,9 @@ type node struct {
 // Arena returns the arena that the container's memory comes from.
 func (n *node) Arena() *Arena { return n.arena }
 
+// Format returns the format that the container was decoded from, or nil.
+func (n *node) Format() *Format { return n.format }
+
 // Verbatim returns the text of a container that came in format f and is unchanged, else "".
 func (n *node) Verbatim(f *Format) string {
 	if !n.verbatim || n.format != f {
