@@ -40,4 +40,6 @@ func Compile(name, pattern string, options Options) (Extractor, error) {
 // Names returns the name of every extractor, sorted.
 func Names() []string { return slices.Sorted(maps.Keys(compilers)) }
 
-var compilers = map[string]compiler{}
+var compilers = map[string]compiler{
+	"re": compileRe,
+}

@@ -33,6 +33,8 @@ type Function struct {
 	// Prepare, if set, is used instead of Call. It makes the Call of one call site in one worker,
 	// which may keep scratch. constants[i] is nil unless argument i is known when compiling.
 	Prepare func(constants []*value.Value) (Call, error)
+
+	signature string // with types, for the reference
 }
 
 // Constant is one named, frozen value.
