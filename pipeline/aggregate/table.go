@@ -1,0 +1,124 @@
+package aggregate
+
+import "temblor/codec/value"
+
+// Row is the state of every aggregate for one window or pane. The zero Row is none.
+type Row uint32
+
+// Table holds rows. It belongs to one goroutine.
+type Table struct {
+	calls   []Call
+	columns []column
+	rows    Row
+	free    []Row
+}
+
+// NewTable returns an empty table with a column for each call.
+func NewTable(calls []Call) *Table {
+	t := &Table{calls: calls, columns: make([]column, len(calls))}
+	t.Clear()
+	return t
+}
+
+// Clear forgets every row, and gives their memory back.
+func (t *Table) Clear() {
+	t.rows, t.free = 0, nil
+	for i, call := range t.calls {
+		t.columns[i] = call.column(call.quantiles)
+		t.columns[i].grow()
+	}
+}
+
+// New returns an empty row.
+func (t *Table) New() Row {
+	if n := len(t.free); n > 0 {
+		row := t.free[n-1]
+		t.free = t.free[:n-1]
+		return row
+	}
+	for _, c := range t.columns {
+		c.grow()
+	}
+	t.rows++
+	return t.rows
+}
+
+// Free gives a row back.
+func (t *Table) Free(row Row) {
+	for _, c := range t.columns {
+		c.reset(row)
+	}
+	t.free = append(t.free, row)
+}
+
+// Add adds one event: a sample for each call, which the call has accepted. Samples may borrow.
+func (t *Table) Add(row Row, samples []value.Value) {
+	for i, c := range t.columns {
+		c.add(row, samples[i])
+	}
+}
+
+// Merge adds the events of src, which came later, to dst.
+func (t *Table) Merge(dst, src Row) {
+	for _, c := range t.columns {
+		c.merge(dst, src)
+	}
+}
+
+// Roll is Merge for a closed window that enters the next one of a chain.
+func (t *Table) Roll(dst, src Row) {
+	for _, c := range t.columns {
+		if nested, ok := c.(*nestedColumn); ok {
+			nested.add(dst, nested.result(nil, src))
+		} else {
+			c.merge(dst, src)
+		}
+	}
+}
+
+// Results sets results[i] to the value of call i over a row that holds at least one event.
+func (t *Table) Results(arena *value.Arena, row Row, results []value.Value) {
+	for i, c := range t.columns {
+		results[i] = c.result(arena, row)
+	}
+}
+
+type column interface {
+	grow()
+	reset(row Row)
+	add(row Row, sample value.Value)
+	merge(dst, src Row)
+	result(arena *value.Arena, row Row) value.Value
+}
+
+// accumulator is a pointer to one aggregate's state, whose zero value is empty.
+type accumulator[T any] interface {
+	*T
+	add(sample value.Value)
+	merge(later *T)
+}
+
+type cells[T any, P accumulator[T]] struct{ states []T }
+
+func (c *cells[T, P]) grow() {
+	var empty T
+	c.states = append(c.states, empty)
+}
+
+func (c *cells[T, P]) reset(row Row)                   { clear(c.states[row : row+1]) }
+func (c *cells[T, P]) add(row Row, sample value.Value) { P(&c.states[row]).add(sample) }
+func (c *cells[T, P]) merge(dst, src Row)              { P(&c.states[dst]).merge(&c.states[src]) }
+
+// reporter is an accumulator whose result depends on nothing else.
+type reporter[T any] interface {
+	accumulator[T]
+	result(arena *value.Arena) value.Value
+}
+
+type plainColumn[T any, P reporter[T]] struct{ cells[T, P] }
+
+func plain[T any, P reporter[T]]([]quantile) column { return new(plainColumn[T, P]) }
+
+func (c *plainColumn[T, P]) result(arena *value.Arena, row Row) value.Value {
+	return P(&c.states[row]).result(arena)
+}

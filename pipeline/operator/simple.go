@@ -1,0 +1,59 @@
+package operator
+
+import (
+	"fmt"
+
+	"temblor/codec/value"
+	"temblor/pipeline/event"
+)
+
+type passthrough struct{}
+
+func (*passthrough) define() Definition {
+	return Definition{Outputs: []string{outPort}, Stateless: true, Start: func(w Wiring) Node {
+		return Node{Receive: w.Port(outPort).Receive}
+	}}
+}
+
+type counter struct{}
+
+func (*counter) define() Definition {
+	return Definition{Outputs: []string{outPort}, Start: func(w Wiring) Node {
+		out, countKey, eventKey := w.Port(outPort).Receive, value.NewKey("count"), value.NewKey("event")
+		var count int64
+		return Node{Receive: func(ctx *event.Context, e event.Event) {
+			count++
+			record := ctx.Arena.NewRecord(2)
+			record.Add(&countKey, value.Int(count))
+			record.Add(&eventKey, e.Value)
+			out(ctx, event.Event{Value: record.Value(), Meta: e.Meta})
+		}}
+	}}
+}
+
+type history struct {
+	Op   string `config:"op,required" doc:"The name that this step goes by."`
+	Name string `config:"name,required" doc:"The metadata key of the history."`
+}
+
+func (h *history) define() Definition {
+	return Definition{Outputs: []string{outPort}, ReadsMeta: true, Start: func(w Wiring) Node {
+		out := w.Port(outPort).Receive
+		var seen int64
+		return Node{Receive: func(ctx *event.Context, e event.Event) {
+			// Tremor's event ids: the source, the stream, and two counters.
+			entry := value.String(ctx.Arena.Commit(fmt.Appendf(ctx.Arena.Spare(), "evt: %s(0:0:%d:%[2]d)", h.Op, seen)))
+			seen++
+			meta := ctx.Arena.NewRecord(1)
+			if e.Meta.Record() != nil {
+				meta = e.Meta.Record().Own(ctx.Arena)
+			}
+			if entries, _ := meta.OwnField(h.Name); entries.Array() != nil {
+				entries.Array().Append(entry)
+			} else {
+				meta.Set(h.Name, ctx.Arena.ArrayOf(entry))
+			}
+			out(ctx, event.Event{Value: e.Value, Meta: meta.Value()})
+		}}
+	}}
+}
