@@ -1,0 +1,43 @@
+package connector
+
+import "temblor/codec/frame"
+
+// collector is a Stream as its framer sees it: it gathers frames into batches.
+type collector Stream
+
+func (c *collector) Frame(f frame.Frame) {
+	b := c.batch
+	if b == nil || b.Size()+len(f.Data) > fullBatch || len(b.Frames) == fullFrames {
+		b = c.nextBatch(len(f.Data))
+	}
+	if !c.remarked {
+		b.remark(Remark{Origin: c.origin}, c.note)
+		c.remarked = true
+	}
+	if f.IngestNS == 0 {
+		f.IngestNS = c.now
+	}
+	b.add(f.Data, f.Line, f.IngestNS)
+}
+
+func (c *collector) Reject(f frame.Frame, cause error) {
+	c.remarked = false
+	c.Frame(f)
+	c.batch.Remarks[len(c.batch.Remarks)-1].Fault = cause
+	c.remarked = false
+}
+
+func (c *collector) nextBatch(frameSize int) *Batch {
+	s := (*Stream)(c)
+	if s.batch != nil {
+		s.expected -= s.batch.Size()
+		s.handOver()
+		// One read can decompress to any size, so it cannot be left to the source to wait.
+		if s.overflow++; s.overflow > 2 {
+			s.expected = fullBatch
+			_ = s.inlet.await(s.inlet.abort, s.credit.Admitted)
+		}
+	}
+	s.batch, s.remarked = s.newBatch(max(frameSize, min(s.expected+frameSize, fullBatch))), false
+	return s.batch
+}

@@ -1,0 +1,172 @@
+package connector
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"temblor/pipeline/ring"
+)
+
+// Outlet is the queue of parcels before a sink. It can outlive the sink, as on a reload.
+type Outlet struct {
+	budget   *Budget
+	counters *Counters
+	reject   func(data []byte, stage Stage, cause error, from Shipment)
+	ring     *ring.Ring[Parcel]
+	closed   chan struct{}
+	queued   atomic.Int64 // events
+	memory   atomic.Int64
+	problem  atomic.Pointer[string]
+
+	mu             sync.Mutex
+	reclaimed      []*Parcel // older than those in the ring
+	oldest, newest *Parcel   // in the sink's hands
+}
+
+// NewOutlet returns an empty outlet. reject takes the events that cannot be encoded or delivered;
+// it borrows data and from.Ack for the call.
+func NewOutlet(budget *Budget, counters *Counters, reject func(data []byte, stage Stage, cause error, from Shipment)) *Outlet {
+	return &Outlet{budget: budget, counters: counters, reject: reject, ring: ring.New[Parcel](outletSlots), closed: make(chan struct{})}
+}
+
+// TryNext returns the next parcel, or nil if none waits.
+func (o *Outlet) TryNext() *Parcel {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var p *Parcel
+	if len(o.reclaimed) > 0 {
+		p, o.reclaimed = o.reclaimed[0], o.reclaimed[1:]
+	} else if p, _ = o.ring.TryPop(); p == nil {
+		return nil
+	}
+	if p.older, p.newer = o.newest, nil; o.newest == nil {
+		o.oldest = p
+	} else {
+		o.newest.newer = p
+	}
+	o.newest = p
+	return p
+}
+
+// Next waits for a parcel. It returns nil when the outlet is closed and empty, or ctx has ended.
+func (o *Outlet) Next(ctx context.Context) *Parcel {
+	for ctx.Err() == nil {
+		if p := o.TryNext(); p != nil {
+			return p
+		}
+		select {
+		case <-o.Ready():
+		case <-o.Closed():
+			return o.TryNext()
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+// Ready receives after a parcel is queued. The sink then calls TryNext until it returns nil.
+func (o *Outlet) Ready() <-chan struct{} { return o.ring.Filled() }
+
+// Closed is closed once no more parcels will be queued.
+func (o *Outlet) Closed() <-chan struct{} { return o.closed }
+
+// SetProblem tells the operator, and the qos operators, why the sink cannot deliver just now, or
+// with nil that it can again.
+func (o *Outlet) SetProblem(err error) { o.problem.Store(describe(err)) }
+
+// The rest is the agent's side.
+
+// Send queues a parcel that stands for the given number of events, and takes its own hold on s.Ack.
+func (o *Outlet) Send(p *Parcel, events int, s Shipment) {
+	if len(p.buffer.B) < cap(p.buffer.B)/4 && cap(p.buffer.B) > 1<<smallestBuffer {
+		p.buffer = o.budget.buffers.move(p.buffer, len(p.buffer.B))
+	}
+	if cap(p.messages) > 4*len(p.messages)+64 {
+		p.messages = append([]message(nil), p.messages...)
+	}
+	if cap(p.envelopes) > 4*len(p.envelopes)+1024 {
+		p.envelopes = append([]byte(nil), p.envelopes...)
+	}
+	const messageSize = 16
+	s.Ack.Retain()
+	p.events, p.shipment, p.sentNS = events, s, time.Now().UnixNano()
+	p.cost = s.Credit.charge(cap(p.buffer.B) + cap(p.envelopes) + messageSize*cap(p.messages))
+	p.unsettled.Store(int64(len(p.messages)))
+	o.queued.Add(int64(events))
+	o.memory.Add(p.cost)
+	_ = o.ring.Push(context.Background(), p)
+}
+
+// Reject sends an event to the connector's `err` port.
+func (o *Outlet) Reject(data []byte, stage Stage, cause error, from Shipment) {
+	o.reject(data, stage, cause, from)
+}
+
+func (o *Outlet) finish(p *Parcel, delivered bool) {
+	o.mu.Lock()
+	if p.older == nil {
+		o.oldest = p.newer
+	} else {
+		p.older.newer = p.newer
+	}
+	if p.newer == nil {
+		o.newest = p.older
+	} else {
+		p.newer.older = p.older
+	}
+	o.mu.Unlock()
+	s, cost := p.shipment, p.cost
+	o.queued.Add(int64(-p.events))
+	o.memory.Add(-cost)
+	p.Discard()
+	s.Ack.Release(delivered)
+	s.Credit.refund(cost)
+}
+
+// Close tells the sink that nothing more will come.
+func (o *Outlet) Close() { close(o.closed) }
+
+// Reclaim queues again, first, what a sink that has returned left unsettled.
+func (o *Outlet) Reclaim() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	var unsettled []*Parcel
+	for p := o.oldest; p != nil; p = p.newer {
+		p.dropSettled()
+		unsettled = append(unsettled, p)
+	}
+	o.reclaimed, o.oldest, o.newest = append(unsettled, o.reclaimed...), nil, nil
+}
+
+// Abandon gives up on a parcel. Its source offers the events again if it can; if not, each goes to
+// keep. It returns how many messages there were, and which way they went.
+func (p *Parcel) Abandon(keep func(payload []byte)) (messages int, replayable bool) {
+	messages, replayable = p.Len(), p.shipment.Replayable
+	if !replayable {
+		for i := range messages {
+			keep(p.Payload(i))
+		}
+	}
+	p.outlet.finish(p, !replayable)
+	return messages, replayable
+}
+
+// Healthy reports whether the sink is up and keeping pace.
+func (o *Outlet) Healthy() bool {
+	return o.problem.Load() == nil && o.memory.Load() < min(streamWindow/2, o.budget.limit/4)
+}
+
+// Report adds the outlet's part to r.
+func (o *Outlet) Report(r *NodeReport) {
+	r.Queued = o.queued.Load()
+	if problem := o.problem.Load(); problem != nil {
+		r.Problem = *problem
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.oldest != nil {
+		r.QueueAgeNS = time.Now().UnixNano() - o.oldest.sentNS
+	}
+}
