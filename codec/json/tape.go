@@ -29,8 +29,8 @@ func newTape() *tape {
 	return &tape{borrow: simdjson.WithCopyStrings(false)}
 }
 
-// suitsTape picks the documents on which the tape decoder is worth its fixed cost.
-func suitsTape(text string) bool { return len(text) >= 64 }
+// suitsTape leaves small documents to the span index: the library's fixed cost alone exceeds its time.
+func suitsTape(text string) bool { return len(text) >= 1024 }
 
 func (t *tape) decode(text string, s *scanner) (v value.Value, ok bool) {
 	// The library takes Unicode space around a document, junk after a NUL, and bad UTF-8 and \u escapes.

@@ -25,7 +25,7 @@ func (f *Field) HasPlainKey() bool { return f.plainKey }
 
 // JSON returns the compact text `"key":value` that the field was decoded from, or "" if it has none.
 func (f *Field) JSON() string {
-	if f.span == 0 {
+	if f.span == 0 || f.Key == "" { // an empty string need not point into its text
 		return ""
 	}
 	return unsafe.String((*byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(f.Key)), -1)), f.span)
