@@ -1,0 +1,5 @@
+package agent
+
+import "temblor/pipeline/connector"
+
+func listenerTypes() []connector.Type { return nil }

@@ -1,0 +1,5 @@
+package agent
+
+import "temblor/pipeline/connector"
+
+func storeTypes() []connector.Type { return nil }
