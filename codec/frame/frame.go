@@ -1,0 +1,59 @@
+// Package frame holds the preprocessors, which turn what a source reads into frames for a codec,
+// and the postprocessors, which turn what a codec encodes into messages for a sink.
+//
+// A [Decoding] is a validated chain of stages, and a [Reader] runs it over one stream. Each stage
+// pushes pieces to the next: either part of a byte stream, or one whole message. A framer makes
+// whole pieces out of either kind; any other stage keeps the kind that it was given. A piece
+// borrows from its input wherever it can, and only what straddles two reads is copied, into a part.
+// Every part remembers the raw offset at which it began, so the least of those is where the stream
+// could be resumed.
+//
+// An [Encoding] and its [Writer] are the same for output, where every piece is whole.
+package frame
+
+import (
+	"fmt"
+
+	"temblor/codec"
+)
+
+// Frame is the input for one event. It is valid only during the call that passes it.
+type Frame struct {
+	Data []byte
+	// Line is the line of the stream or message on which it starts, from 1, or 0 if that is unknown.
+	Line int64
+	// IngestNS is the time that `ingest-ns` found, or 0.
+	IngestNS int64
+}
+
+// Receiver takes what a Reader finds, in order. It does not call the Reader back, except to read
+// Held, Settled and Deadline, which stand as they did before the call in progress.
+type Receiver interface {
+	Frame(f Frame)
+	// Reject reports input that makes no frame. If that was oversized or shed, Data is only its start.
+	Reject(f Frame, cause error)
+}
+
+// sampleSize is the most that is shown of a frame that cannot be kept.
+const sampleSize = 1024
+
+// sizeLimit is the most bytes in a frame, with the error for one that has more.
+type sizeLimit struct {
+	bytes    int
+	exceeded error
+}
+
+func eventLimit(limits codec.Limits) sizeLimit {
+	return sizeLimit{limits.Event, limits.EventTooLarge()}
+}
+
+// orSetting returns the limit that a processor's own setting gives, if that is not zero.
+func (l sizeLimit) orSetting(bytes int, processor, key string) sizeLimit {
+	if bytes == 0 {
+		return l
+	}
+	setting := fmt.Sprintf("`%s` of `%s`", key, processor)
+	return sizeLimit{bytes, &codec.LimitError{What: "the event is larger", Limit: bytes, Unit: "bytes", Setting: setting}}
+}
+
+func (l sizeLimit) sampleSize() int { return min(sampleSize, l.bytes) }

@@ -1,0 +1,176 @@
+package frame
+
+import (
+	"bytes"
+
+	"temblor/codec/config"
+)
+
+type separatorConfig struct {
+	Separator string `config:"separator" doc:"What ends each frame: one or more bytes."`
+}
+
+func (c *separatorConfig) Validate() error {
+	if c.Separator == "" {
+		return config.Invalid("separator", "the separator is empty")
+	}
+	return nil
+}
+
+type separateConfig struct {
+	separatorConfig
+	MaxLength config.Size `config:"max_length" doc:"The most bytes in a frame."`
+	Buffered  bool        `config:"buffered" doc:"If false, the end of each read also ends a frame."`
+	KeepBlank bool        `config:"keep_blank" doc:"Whether an empty line of text is an event."`
+}
+
+// separation is how a separator cuts.
+type separation struct {
+	separator []byte
+	limit     sizeLimit
+	buffered  bool
+	// lines means that the separator is a line feed.
+	lines     bool
+	trimCR    bool
+	keepBlank bool
+	// streamsOnly leaves whole messages uncut.
+	streamsOnly bool
+}
+
+// separator is the `separate` preprocessor.
+type separator struct {
+	link
+	*separation
+	lineCounter
+	// edge is the end of the unfinished frame, in which a long separator may have begun.
+	edge []byte
+}
+
+func (s *separator) put(p piece) {
+	if s.streamsOnly && p.extent == whole {
+		s.emit(p)
+		return
+	}
+	held := &s.own[0]
+	line, step := s.numbering(&p, s.lines && !s.reader.resumed)
+	from := 0
+	if held.open {
+		var ended bool
+		if from, ended = s.continueHeld(&p); ended {
+			line += step
+		}
+	}
+	if !held.open {
+		from, line = s.cut(&p, from, line, step)
+	}
+	ends := p.extent != partial || !s.buffered
+	switch rest := (Frame{p.Data[from:], line, p.IngestNS}); {
+	case held.open && ends:
+		s.endHeld(&p, 0)
+	case len(rest.Data) == 0:
+	case ends:
+		s.deliver(&p, rest, p.origin(from))
+	default:
+		held.begin(rest, p.origin(from))
+		s.keep(rest.Data)
+	}
+	s.reached(&p, line)
+}
+
+// cut delivers the frames that lie wholly in p.Data[from:], and returns where the rest begins.
+func (s *separator) cut(p *piece, from int, line, step int64) (int, int64) {
+	if s.next == nil && len(s.separator) == 1 {
+		return s.cutDirectly(p, from, line, step)
+	}
+	for {
+		n := bytes.Index(p.Data[from:], s.separator)
+		if n < 0 {
+			return from, line
+		}
+		s.deliver(p, Frame{p.Data[from : from+n], line, p.IngestNS}, p.origin(from))
+		from += n + len(s.separator)
+		line += step
+	}
+}
+
+// cutDirectly is cut for the usual chain, where nothing stands between a line and the receiver.
+func (s *separator) cutDirectly(p *piece, from int, line, step int64) (int, int64) {
+	out, separator, limit, trimCR := s.reader.out, s.separator[0], s.limit.bytes, s.trimCR
+	rest := p.Data[from:]
+	for {
+		n := bytes.IndexByte(rest, separator)
+		if n < 0 {
+			return len(p.Data) - len(rest), line
+		}
+		if n == 0 || n > limit || trimCR && rest[n-1] == '\r' {
+			s.deliver(p, Frame{rest[:n], line, p.IngestNS}, 0)
+		} else {
+			out.Frame(Frame{rest[:n], line, p.IngestNS})
+		}
+		rest = rest[n+1:]
+		line += step
+	}
+}
+
+func (s *separator) deliver(p *piece, f Frame, origin int64) {
+	if n := len(f.Data); s.trimCR && n > 0 && f.Data[n-1] == '\r' {
+		f.Data = f.Data[:n-1]
+	}
+	switch {
+	case len(f.Data) > s.limit.bytes:
+		s.rejectSample(f, s.limit.sampleSize(), s.limit.exceeded)
+	case len(f.Data) > 0 || s.keepBlank:
+		s.emit(piece{Frame: f, extent: whole, stream: p.stream, at: origin, time: p.time})
+	}
+}
+
+// continueHeld adds to the unfinished frame. It returns the bytes used, and whether they ended it.
+func (s *separator) continueHeld(p *piece) (int, bool) {
+	if len(s.edge) > 0 {
+		seam := append(s.edge, p.Data[:min(len(p.Data), len(s.separator)-1)]...)
+		if i := bytes.Index(seam, s.separator); i >= 0 {
+			begun := len(s.edge) - i
+			s.endHeld(p, begun)
+			return len(s.separator) - begun, true
+		}
+	}
+	n := bytes.Index(p.Data, s.separator)
+	if n < 0 {
+		s.keep(p.Data)
+		return len(p.Data), false
+	}
+	s.keep(p.Data[:n])
+	s.endHeld(p, 0)
+	return n + len(s.separator), true
+}
+
+func (s *separator) keep(data []byte) {
+	// The slack is for a carriage return, or for the start of a long separator.
+	s.hold(&s.own[0], data, s.limit, len(s.separator))
+	if width := len(s.separator) - 1; width > 0 {
+		s.edge = append(s.edge, data[max(0, len(data)-width):]...)
+		s.edge = append(s.edge[:0], s.edge[max(0, len(s.edge)-width):]...)
+	}
+}
+
+// endHeld delivers the unfinished frame, less the start of a separator at its end.
+func (s *separator) endHeld(p *piece, begun int) {
+	held := &s.own[0]
+	if !held.skipping {
+		held.data = held.data[:len(held.data)-begun]
+		s.deliver(p, held.frame(), held.origin)
+	}
+	held.end()
+	s.edge = s.edge[:0]
+}
+
+// emptyRemover is the `remove-empty` preprocessor.
+type emptyRemover struct{ link }
+
+func (e *emptyRemover) put(p piece) {
+	if len(p.Data) > 0 || p.extent == final {
+		e.emit(p)
+	}
+}
+
+func (e *emptyRemover) resume(head []byte) []byte { return head }

@@ -1,0 +1,193 @@
+package frame
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"temblor/codec"
+)
+
+var errUnsplittable = errors.New("the input ends in an unfinished frame")
+
+// splitting is how a codec's own splitter is run.
+type splitting struct {
+	traits codec.Traits
+	limit  sizeLimit
+	// streamsOnly leaves whole messages uncut.
+	streamsOnly bool
+}
+
+// splitter frames a stream with the codec's Splitter.
+type splitter struct {
+	link
+	*splitting
+	lineCounter
+	split codec.Splitter
+	// line is the number of the next byte's line, and step what a line feed adds to it.
+	line, step int64
+}
+
+// firstTopUp is how much of a read is first copied behind an unfinished frame. It doubles until the
+// frame ends, and the rest of the read is then split where it lies.
+const firstTopUp = 512
+
+func (s *splitter) put(p piece) {
+	if s.traits.NewSplitter == nil || s.streamsOnly && p.extent == whole {
+		if len(p.Data) > 0 || p.extent == whole {
+			s.emit(p)
+		}
+		return
+	}
+	if s.split == nil {
+		s.split = s.traits.NewSplitter()
+	}
+	s.line, s.step = s.numbering(&p, s.traits.Text && !s.reader.resumed)
+	held, from := &s.own[0], 0
+	for {
+		if held.open && !held.skipping {
+			from = s.continueHeld(&p, from)
+		}
+		if held.skipping {
+			from = s.skip(&p, from)
+		}
+		if held.open {
+			break
+		}
+		from += s.splitAll(&p, p.Data[from:], p.extent != partial)
+		if from == len(p.Data) {
+			break
+		}
+		held.begin(Frame{Line: s.line, IngestNS: p.IngestNS}, p.origin(from))
+		if len(p.Data)-from <= s.limit.bytes {
+			held.add(s.pool(), p.Data[from:])
+			break
+		}
+		s.overflow(p.Data[from:], s.limit.sampleSize(), s.limit.exceeded)
+		from = len(p.Data)
+	}
+	s.reached(&p, s.line)
+}
+
+// splitAll delivers the frames in data, and returns the bytes consumed.
+func (s *splitter) splitAll(p *piece, data []byte, atEnd bool) int {
+	used := 0
+	for used < len(data) {
+		n := s.splitOne(p, data[used:], atEnd)
+		if n == 0 {
+			break
+		}
+		used += n
+	}
+	return used
+}
+
+func (s *splitter) splitOne(p *piece, data []byte, atEnd bool) int {
+	n, frame, err := s.split.Split(data, atEnd)
+	if n == 0 {
+		if !atEnd {
+			return 0
+		}
+		s.split.Reset()
+		n, frame, err = len(data), data, errUnsplittable
+	}
+	f := Frame{frame, s.line, p.IngestNS}
+	if s.step != 0 {
+		if before := cap(data) - cap(frame); len(frame) > 0 && before > 0 && before < n && &data[before] == &frame[0] {
+			f.Line += countLines(data[:before])
+		}
+		s.line += countLines(data[:n])
+	}
+	switch {
+	case len(frame) > s.limit.bytes:
+		s.rejectSample(f, s.limit.sampleSize(), s.limit.exceeded)
+	case err != nil:
+		if frame == nil {
+			f.Data = data[:min(n, sampleSize)]
+		}
+		s.reject(f, err)
+	case frame == nil, len(frame) == 0 && s.traits.Text:
+	case s.next == nil:
+		s.reader.out.Frame(f)
+	default:
+		s.emit(piece{Frame: f, extent: whole, stream: p.stream, at: p.at, time: p.time})
+	}
+	return n
+}
+
+func countLines(data []byte) int64 { return int64(bytes.Count(data, []byte{'\n'})) }
+
+// continueHeld feeds p.Data[from:] to the unfinished frame, and returns where in p to go on.
+func (s *splitter) continueHeld(p *piece, from int) int {
+	held := &s.own[0]
+	earlier := len(held.data) // bytes that came before p
+	for topUp := firstTopUp; ; topUp *= 2 {
+		// The slack lets the splitter see what ends a frame of just the greatest size.
+		const slack = 32
+		n := min(topUp, len(p.Data)-from, s.limit.bytes+slack-len(held.data))
+		held.add(s.pool(), p.Data[from:from+n])
+		from += n
+		atEnd := p.extent != partial && from == len(p.Data)
+		used := 0
+		for used < earlier {
+			n := s.splitOne(p, held.data[used:], atEnd)
+			if n == 0 {
+				break
+			}
+			used += n
+		}
+		if used >= earlier {
+			held.end()
+			return from - (len(held.data) - used)
+		}
+		if used > 0 {
+			held.data, held.line = held.data[:copy(held.data, held.data[used:])], s.line
+			earlier -= used
+			if p.verbatim {
+				held.origin += int64(used)
+			}
+		}
+		if len(held.data) >= s.limit.bytes+slack {
+			s.overflow(nil, s.limit.sampleSize(), s.limit.exceeded)
+			return from
+		}
+		if from == len(p.Data) {
+			return from
+		}
+	}
+}
+
+func (s *splitter) shed(cause error) bool {
+	held := &s.own[0]
+	if !held.open || held.skipping {
+		return false
+	}
+	s.overflow(nil, sampleSize, cause)
+	s.passed = s.line - 1
+	return true
+}
+
+// overflow rejects the unfinished frame, of which the splitter has seen what is held, or else more.
+func (s *splitter) overflow(more []byte, sample int, cause error) {
+	held := &s.own[0]
+	s.line += s.step * (countLines(held.data) + countLines(more))
+	if !s.traits.Text {
+		cause = fmt.Errorf("%w; the rest of the stream is skipped", cause)
+	}
+	s.split.Reset()
+	s.refuse(held, more, sample, cause)
+}
+
+// skip passes over the rest of a rejected frame, and returns where in p to go on.
+func (s *splitter) skip(p *piece, from int) int {
+	held := &s.own[0]
+	if n := bytes.IndexByte(p.Data[from:], '\n'); n >= 0 && s.traits.Text {
+		held.end()
+		s.line += s.step
+		return from + n + 1
+	}
+	if p.extent != partial {
+		held.end()
+	}
+	return len(p.Data)
+}
