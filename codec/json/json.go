@@ -14,7 +14,8 @@ import (
 
 // Config is the codec's settings.
 type Config struct {
-	Mode string `config:"mode" doc:"\"sorted\" writes the keys of records in byte order."`
+	Mode   string `config:"mode" doc:"\"sorted\" writes the keys of records in byte order."`
+	Indent bool   `config:"indent" doc:"Writes each member on a line of its own, for people to read."`
 }
 
 // Validate implements config.Validator.
@@ -41,7 +42,7 @@ func configure(c Config, settings value.Value, limits codec.Limits) (codec.Codec
 	if err := config.Bind(settings, &c); err != nil {
 		return nil, err
 	}
-	return Styled(Style{Sorted: c.Mode == "sorted"}, limits), nil
+	return Styled(Style{Sorted: c.Mode == "sorted", Pretty: c.Indent}, limits), nil
 }
 
 // Styled returns the codec that writes in the given style.

@@ -147,7 +147,9 @@ func (s *scanner) number(start int) (value.Value, int) {
 // longInteger compares the digits with those of the limits: times in nanoseconds come this way.
 func longInteger(digits string) (v value.Value, fits bool) {
 	const maxInt, minInt, maxUint = "9223372036854775807", "-9223372036854775808", "18446744073709551615"
-	within := func(limit string) bool { return len(digits) < len(limit) || len(digits) == len(limit) && digits <= limit }
+	within := func(limit string) bool {
+		return len(digits) < len(limit) || len(digits) == len(limit) && digits <= limit
+	}
 	switch {
 	case digits[0] == '-':
 		return value.IntDigits(digits), within(minInt)

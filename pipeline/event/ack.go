@@ -17,6 +17,15 @@ func NewAck(settled func(delivered bool)) *Ack {
 	return a
 }
 
+// Join returns an Ack that takes over the slice and one hold on each of acks, and passes its fate on.
+func Join(acks []*Ack) *Ack {
+	return NewAck(func(delivered bool) {
+		for _, a := range acks {
+			a.Release(delivered)
+		}
+	})
+}
+
 // Retain adds a holder. Only a holder may call it.
 func (a *Ack) Retain() {
 	if a != nil {
@@ -112,10 +121,6 @@ func (c *Context) End() *Ack {
 		return finished[0]
 	default:
 		c.finished = nil
-		return NewAck(func(delivered bool) {
-			for _, a := range finished {
-				a.Release(delivered)
-			}
-		})
+		return Join(finished)
 	}
 }

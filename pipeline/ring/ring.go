@@ -96,6 +96,12 @@ func (r *Ring[T]) TryPop() (item *T, position uint64) {
 // Filled receives after a push. The consumer that it wakes pops until the ring is empty.
 func (r *Ring[T]) Filled() <-chan struct{} { return r.filled }
 
+// Wake makes Filled receive without a push.
+func (r *Ring[T]) Wake() { signal(r.filled) }
+
+// Popped returns how many items were ever removed.
+func (r *Ring[T]) Popped() uint64 { return r.head.Load() }
+
 // Len returns about how many items wait.
 func (r *Ring[T]) Len() int {
 	head := r.head.Load()
