@@ -54,6 +54,9 @@ func (in *Inlet) publish(b *Batch) {
 	in.target(b)
 }
 
+// Idle reports whether all that the source has read, and all that it led to, has left the agent.
+func (in *Inlet) Idle() bool { return in.account.used.Load() == 0 }
+
 // Pause stops or resumes admitting.
 func (in *Inlet) Pause(paused bool) {
 	in.paused.Store(paused)
@@ -118,6 +121,15 @@ func (in *Inlet) Return(data []byte, stage Stage, cause error, payer *Credit, ac
 	}
 }
 
+// AwaitReturns returns once all that was given to Return has been handed on.
+func (in *Inlet) AwaitReturns() {
+	_ = in.account.budget.Await(context.Background(), func() bool {
+		in.returnsMu.Lock()
+		defer in.returnsMu.Unlock()
+		return !in.returning
+	})
+}
+
 func (in *Inlet) publishReturns() {
 	for {
 		in.returnsMu.Lock()
@@ -125,6 +137,7 @@ func (in *Inlet) publishReturns() {
 		in.returns, in.returning = nil, len(batches) > 0
 		in.returnsMu.Unlock()
 		if len(batches) == 0 {
+			in.account.budget.Notify()
 			return
 		}
 		for _, b := range batches {

@@ -19,6 +19,7 @@ type Outlet struct {
 	queued   atomic.Int64 // events
 	memory   atomic.Int64
 	problem  atomic.Pointer[string]
+	hastened atomic.Bool
 
 	mu             sync.Mutex
 	reclaimed      []*Parcel // older than those in the ring
@@ -140,22 +141,39 @@ func (o *Outlet) Reclaim() {
 	o.reclaimed, o.oldest, o.newest = append(unsettled, o.reclaimed...), nil, nil
 }
 
-// Abandon gives up on a parcel. Its source offers the events again if it can; if not, each goes to
-// keep. It returns how many messages there were, and which way they went.
-func (p *Parcel) Abandon(keep func(payload []byte)) (messages int, replayable bool) {
-	messages, replayable = p.Len(), p.shipment.Replayable
-	if !replayable {
-		for i := range messages {
-			keep(p.Payload(i))
-		}
+// Adopt moves what waits in old, whose sink has returned, to the front of o.
+func (o *Outlet) Adopt(old *Outlet) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for p := old.TryNext(); p != nil; p = old.TryNext() {
+		old.oldest, old.newest, p.outlet = nil, nil, o
+		o.queued.Add(int64(p.events))
+		o.memory.Add(p.cost)
+		o.reclaimed = append(o.reclaimed, p)
 	}
-	p.outlet.finish(p, !replayable)
-	return messages, replayable
+}
+
+// Empty reports whether every parcel is settled.
+func (o *Outlet) Empty() bool { return o.memory.Load() == 0 }
+
+// Failing reports whether the sink has a problem.
+func (o *Outlet) Failing() bool { return o.problem.Load() != nil }
+
+// Replayable reports whether the source offers the events again if the parcel is abandoned.
+func (p *Parcel) Replayable() bool { return p.shipment.Replayable }
+
+// Abandon gives up on a parcel, whose events the caller has saved unless they are replayable.
+func (p *Parcel) Abandon() { p.outlet.finish(p, !p.Replayable()) }
+
+// Hasten makes every parcel Pressing, as the agent is draining, and wakes the sink to see that.
+func (o *Outlet) Hasten() {
+	o.hastened.Store(true)
+	o.ring.Wake()
 }
 
 // Healthy reports whether the sink is up and keeping pace.
 func (o *Outlet) Healthy() bool {
-	return o.problem.Load() == nil && o.memory.Load() < min(streamWindow/2, o.budget.limit/4)
+	return !o.Failing() && o.memory.Load() < min(streamWindow/2, o.budget.limit/4)
 }
 
 // Report adds the outlet's part to r.

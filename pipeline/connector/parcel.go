@@ -84,7 +84,7 @@ func (p *Parcel) Run(i int) int {
 // wait for more.
 func (p *Parcel) Pressing() bool {
 	credit := p.shipment.Credit
-	return credit.used.Load() > credit.window/2 || !credit.account.admitted()
+	return p.outlet.hastened.Load() || credit.used.Load() > credit.window/2 || !credit.account.admitted()
 }
 
 // Delivered settles messages from..to as taken over by the destination.

@@ -2,8 +2,10 @@ package connector
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"temblor/codec"
@@ -54,6 +56,7 @@ type Stream struct {
 	metaOnce sync.Once
 	frozen   value.Value
 	manual   bool
+	fault    atomic.Pointer[error]
 
 	mu       sync.Mutex // against the timer
 	reader   *frame.Reader
@@ -156,6 +159,25 @@ func (s *Stream) Reject(data []byte, cause error) {
 	s.begin(len(data))
 	defer s.mu.Unlock()
 	(*collector)(s).Reject(frame.Frame{Data: data}, cause)
+}
+
+// NoteFault is how a worker tells the source that a frame could not be decoded.
+func (s *Stream) NoteFault(line int64, cause error) {
+	if s.fault.Load() == nil {
+		if line > 0 {
+			cause = fmt.Errorf("line %d: %w", line, cause)
+		}
+		s.fault.CompareAndSwap(nil, &cause)
+	}
+}
+
+// Fault returns why one of the stream's frames could not be decoded, or nil if all could so far.
+// A request is answered with it, once its ack has settled.
+func (s *Stream) Fault() error {
+	if cause := s.fault.Load(); cause != nil {
+		return *cause
+	}
+	return nil
 }
 
 // Resume says, before the first Write, that the stream starts at offset in a file that begins with head.

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"temblor/agent"
+	"temblor/pipeline/flow"
+	"temblor/pipeline/graph"
+)
+
+func checkCommand(s *settings) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check FILE|FOLDER...",
+		Short: "Compile flows, queries and scripts, and validate their connectors",
+		Long: "Compile flows, queries and scripts, and validate every connector's configuration. Nothing is opened.\n" +
+			"A folder stands for the .troy files in it, checked together as `server run` would deploy them.",
+		Args: cobra.MinimumNArgs(1),
+		RunE: work(func(_ *cobra.Command, paths []string) error {
+			var faults []error
+			for _, path := range paths {
+				faults = append(faults, check(s, path))
+			}
+			return errors.Join(faults...)
+		}),
+	}
+	s.addLimitFlags(cmd)
+	return cmd
+}
+
+func check(s *settings, path string) error {
+	if info, err := os.Stat(path); filepath.Ext(path) != ".troy" && (err != nil || !info.IsDir()) {
+		if err := checkExtension(path); err != nil {
+			return err
+		}
+		_, err := graph.Load(path, s.compiling())
+		return err
+	}
+	flows, err := loadFlows(s, []string{path})
+	if err != nil {
+		return err
+	}
+	options, _ := s.agentOptions()
+	options.DebugConnectors = true
+	return agent.New(options).Check(flows)
+}
+
+// loadFlows compiles flow files, and the ones directly in folders.
+func loadFlows(s *settings, paths []string) ([]*flow.Flow, error) {
+	var files []string
+	for _, path := range paths {
+		entries, err := os.ReadDir(path)
+		if info, statErr := os.Stat(path); statErr != nil || !info.IsDir() {
+			files = append(files, path)
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("listing the flows: %w", err)
+		}
+		for _, entry := range entries {
+			// Editors keep lock files under hidden names.
+			if name := entry.Name(); filepath.Ext(name) == ".troy" && name[0] != '.' {
+				files = append(files, filepath.Join(path, name))
+			}
+		}
+	}
+	return flow.Load(files, s.compiling())
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"temblor/agent"
+	"temblor/codec/config"
+)
+
+type serverFlags struct {
+	pidFile         string
+	noAPI           bool
+	apiHost         string
+	debugConnectors bool
+	deadLetterSize  config.Size
+}
+
+func serverRunCommand(s *settings) *cobra.Command {
+	f := serverFlags{deadLetterSize: 256 << 20}
+	cmd := &cobra.Command{
+		Use:   "run FILE|FOLDER...",
+		Short: "Deploy flows and run them until a signal comes",
+		Long: "Deploy the flows in the given .troy files and folders.\n" +
+			"SIGHUP reloads them. SIGTERM and SIGINT drain the sinks and stop; SIGQUIT, or a second signal, is brief about it.",
+		Args: cobra.MinimumNArgs(1),
+		RunE: work(func(_ *cobra.Command, paths []string) error { return serve(s, &f, paths) }),
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&f.pidFile, "pid", "p", "", "a file to write the process id to")
+	flags.BoolVarP(&f.noAPI, "no-api", "n", false, "serve no API on TCP")
+	flags.StringVarP(&f.apiHost, "api-host", "a", "127.0.0.1:9898", "where the API listens")
+	flags.BoolVarP(&f.debugConnectors, "debug-connectors", "d", false, "allow the connectors that are meant for tests")
+	flags.Var(&f.deadLetterSize, "dead-letter-size", "the most disk space for dead letters; the oldest go first")
+	s.addAgentFlags(cmd)
+	return cmd
+}
+
+func serve(s *settings, f *serverFlags, paths []string) error {
+	stops, reloads := stopSignals(), make(chan os.Signal, 1)
+	signal.Notify(reloads, syscall.SIGHUP)
+	flows, err := loadFlows(s, paths)
+	if err != nil {
+		return err
+	}
+	options, log := s.agentOptions()
+	defer log.Flush()
+	options.DebugConnectors = f.debugConnectors
+
+	letters := agent.NewLetterBox(options.Log, printLetters())
+	if err = options.State.Lock(); err == nil {
+		err = letters.Open(options.State, int64(f.deadLetterSize))
+	} else if !options.State.Chosen {
+		// Flows that need the folder fail by themselves, and the others need not.
+		options.Log.Warn("running without a state folder; rejected events are printed on standard error", "error", err)
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	defer letters.Close()
+	options.Keep = letters.Keep
+
+	a := agent.New(options)
+	if err := a.Deploy(flows); err != nil {
+		return err
+	}
+	if f.pidFile != "" {
+		if err := os.WriteFile(f.pidFile, fmt.Appendln(nil, os.Getpid()), 0o644); err != nil {
+			drain(a, briefGrace, stops)
+			return err
+		}
+		defer os.Remove(f.pidFile)
+	}
+	a.Log.Info("ready", "version", version, "flows", len(flows))
+
+	for {
+		select {
+		case <-reloads:
+			if err := reload(s, a, paths); errors.Is(err, agent.ErrNoFlows) {
+				drain(a, a.Grace, stops)
+				return exitStatus(statusFailed)
+			}
+		case exit := <-a.Exits():
+			stop(a, exit.Graceful, stops)
+			return exitStatus(exit.Status)
+		case received := <-stops:
+			stop(a, received != syscall.SIGQUIT, stops)
+			return nil
+		}
+	}
+}
+
+func reload(s *settings, a *agent.Agent, paths []string) error {
+	flows, err := loadFlows(s, paths)
+	if err == nil {
+		err = a.Deploy(flows)
+	}
+	if err == nil {
+		a.Log.Info("reloaded", "flows", len(flows))
+		return nil
+	}
+	report(os.Stderr, err)
+	if errors.Is(err, agent.ErrNoFlows) {
+		a.Log.Error("the reload failed, and so did going back; stopping")
+	} else {
+		// Each attempt is the operator's own doing, so it is not held back as a repeat.
+		a.Log.With("signal", "SIGHUP").Error("the reload failed; the earlier flows go on")
+	}
+	return err
+}
+
+func stop(a *agent.Agent, graceful bool, signals <-chan os.Signal) {
+	a.Log.Info("stopped", "undelivered", drain(a, graceAfter(a, graceful), signals))
+}

@@ -1,0 +1,131 @@
+package agent
+
+import (
+	"context"
+	"slices"
+
+	"temblor/agent/worker"
+)
+
+// task is a source's or a sink's goroutine. The zero task was never started, and is over.
+type task struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+}
+
+func startTask(run func(ctx context.Context)) task {
+	ctx, cancel := context.WithCancel(context.Background())
+	t := task{cancel, make(chan struct{})}
+	go func() {
+		defer close(t.done)
+		run(ctx)
+	}()
+	return t
+}
+
+func (t task) stop() {
+	if t.cancel != nil {
+		t.cancel()
+	}
+}
+
+// await reports whether the task ended before ctx.
+func (t task) await(ctx context.Context) bool {
+	if t.done == nil {
+		return true
+	}
+	select {
+	case <-t.done:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// start runs an opened deployment, whose inlets are all detached.
+func (a *Agent) start(d *deployment) error {
+	options := worker.Options{Budget: a.budget, Limits: a.Limits, Instance: a.Instance, StepClock: a.StepClock, Keep: a.Keep}
+	for _, sources := range worker.Partition(d.wire()) {
+		g, err := worker.Start(sources, options)
+		if err != nil {
+			return err
+		}
+		d.groups = append(d.groups, g)
+	}
+	for _, g := range d.groups {
+		for _, s := range g.Sources() {
+			s.Inlet.Attach(g.Push)
+		}
+	}
+	for _, c := range d.connectors {
+		if !c.started {
+			a.launch(c)
+		}
+	}
+	a.current.Store(d)
+	d.watching = startTask(func(ctx context.Context) { a.watchInput(ctx, d) })
+	return nil
+}
+
+func (a *Agent) launch(c *instance) {
+	c.started = true
+	if c.sink != nil {
+		c.writing = startTask(func(ctx context.Context) {
+			if err := c.Sink.Write(ctx, c.sink.Outlet, c.inlet); err != nil && ctx.Err() == nil {
+				c.sink.Outlet.SetProblem(err)
+				a.fail(c, "the sink has stopped; its sources are held back", err)
+			}
+		})
+	}
+	// A listener that only sends still has to accept its peers.
+	if c.Source != nil && (c.usage.reads || c.usage.writes) {
+		c.reading = startTask(func(ctx context.Context) {
+			if err := c.Source.Read(ctx, c.inlet); err != nil && ctx.Err() == nil {
+				c.inlet.SetProblem(err)
+				a.fail(c, "the source has stopped; what it had read is delivered", err)
+			}
+		})
+	}
+}
+
+func (a *Agent) fail(c *instance, message string, err error) {
+	a.failed.Store(true)
+	c.env.Log.Error(message, "error", err)
+}
+
+// watchInput flushes each group when the last of its sources ends, and signals when all have.
+func (a *Agent) watchInput(ctx context.Context, d *deployment) {
+	watchers := make([]task, len(d.groups))
+	for i, g := range d.groups {
+		watchers[i] = startTask(func(ctx context.Context) {
+			if a.awaitEnd(ctx, d, g) {
+				g.Flush(func(*worker.Pipeline) bool { return !a.KeepWindowsOpen })
+			}
+		})
+		defer watchers[i].stop()
+	}
+	if !slices.ContainsFunc(watchers, func(t task) bool { return !t.await(ctx) }) {
+		select {
+		case a.finished <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// awaitEnd reports whether a group has input of its own, once all of that has ended. What a sink
+// answers follows from other input, so it is not waited for.
+func (a *Agent) awaitEnd(ctx context.Context, d *deployment, g *worker.Group) (ended bool) {
+	ended = true
+	for _, s := range g.Sources() {
+		switch c := d.connector(s.Flow, s.Name); {
+		case !c.usage.reads:
+		case c.Source != nil:
+			ended = c.reading.await(ctx) && ended
+		case !c.usage.writes:
+			ended = c.writing.await(ctx) && ended
+		default:
+			ended = false
+		}
+	}
+	return ended
+}

@@ -1,0 +1,114 @@
+package worker
+
+import (
+	"bytes"
+	"errors"
+
+	"temblor/codec"
+	"temblor/codec/value"
+	"temblor/pipeline/connector"
+	"temblor/pipeline/event"
+)
+
+// entry is a Source within one worker.
+type entry struct {
+	*Source
+	demand   codec.Demand
+	out, err event.Receiver
+	decoders map[*connector.Format]codec.Decoder
+	input    codec.Input
+}
+
+// handle is the hot loop: it runs each frame of a batch through the pipelines.
+func (n *entry) handle(w *worker, b *connector.Batch) {
+	var decoder codec.Decoder
+	var meta value.Value
+	if !b.Returned {
+		decoder = n.decoder(b.Stream)
+	}
+	if n.demand.Meta {
+		meta = b.Stream.Meta()
+	}
+	ctx, tap, decoded := &w.ctx, n.Tap.Load(), 0
+	described := n.demand.Meta && n.Describe != nil
+	n.input = codec.Input{Arena: &w.arena}
+	for i := range b.Frames {
+		f := &b.Frames[i]
+		remark := &b.Remarks[f.Remark]
+		w.arena.Reset()
+		w.frame, ctx.Origin, ctx.IngestNS = f, remark.Origin, f.IngestNS
+		if w.group.StepClock {
+			ctx.IngestNS = w.steps
+		}
+		if remark.Fault != nil {
+			n.fail(w, b.Data(f), remark.Stage, remark.Fault)
+			continue
+		}
+		n.input.Now, n.input.Peer = ctx.IngestNS, remark.Origin.Host
+		v, err := decoder.Decode(b.Data(f), &n.input)
+		if err != nil {
+			if !errors.Is(err, codec.ErrNoEvent) {
+				n.fail(w, b.Data(f), connector.Decoding, err)
+			}
+			continue
+		}
+		decoded++
+		w.steps++
+		if described {
+			meta = n.Describe(&w.arena, b.Note(remark))
+		}
+		if tap != nil {
+			(*tap)(ctx, "out", event.Event{Value: v, Meta: meta})
+		}
+		if n.out != nil {
+			n.out(ctx, event.Event{Value: v, Meta: meta})
+		}
+	}
+	n.Counters.EventsIn.Add(int64(decoded))
+	n.Counters.Repaired.Add(int64(n.input.Repaired))
+}
+
+func (n *entry) decoder(s *connector.Stream) codec.Decoder {
+	decoder, known := n.decoders[s.Format]
+	if known {
+		return decoder
+	}
+	if s.Decoder != nil {
+		return s.Decoder
+	}
+	if decoder = s.Format.Codec.NewDecoder(n.demand); s.Format.Codec.Traits().StatefulDecoder {
+		s.Decoder = decoder
+		return decoder
+	}
+	if n.decoders == nil {
+		n.decoders = map[*connector.Format]codec.Decoder{}
+	}
+	n.decoders[s.Format] = decoder
+	return decoder
+}
+
+// fail sends bytes that could not be decoded, encoded or delivered to the connector's `err` port.
+func (n *entry) fail(w *worker, data []byte, stage connector.Stage, cause error) {
+	n.Counters.Rejected[stage].Add(1)
+	if stage == connector.Decoding {
+		w.batch.Stream.NoteFault(w.frame.Line, cause)
+	}
+	if n.err == nil {
+		w.reject(n.Node, stage, bytes.Clone(data), cause.Error())
+		return
+	}
+	payload := value.Bytes(data)
+	if text, repaired := w.arena.ValidUTF8(value.Borrow(data)); !repaired {
+		payload = value.String(text)
+	}
+	failure := event.Failure(&w.ctx, event.Event{Value: payload}, cause)
+	message, _ := failure.Value.Get("error")
+	record, meta := failure.Value.Record(), w.arena.NewRecord(1)
+	record.Set("source", value.String(n.Flow+"::"+n.Name))
+	record.Set("stage", value.String(stage.String()))
+	if w.frame.Line > 0 {
+		record.Set("line", value.Int(w.frame.Line))
+	}
+	meta.Set("error", message)
+	n.err(&w.ctx, event.Event{Value: failure.Value, Meta: meta.Value()})
+}

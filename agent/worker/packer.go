@@ -1,0 +1,127 @@
+package worker
+
+import (
+	"errors"
+
+	"temblor/codec"
+	"temblor/codec/frame"
+	"temblor/pipeline/connector"
+	"temblor/pipeline/event"
+)
+
+// packer is a Sink within one worker: it encodes events into the next parcel.
+type packer struct {
+	sink      *Sink
+	worker    *worker
+	encoder   codec.Encoder
+	addresser connector.Addresser
+	picker    connector.EncoderPicker
+	suffix    string        // if that is all that the postprocessors add
+	writer    *frame.Writer // if it is not, and they keep no state
+
+	parcel   *connector.Parcel
+	events   int
+	lastSize int
+	envelope []byte
+	scratch  []byte
+}
+
+func (w *worker) packer(s *Sink) *packer {
+	for _, p := range w.packers {
+		if p.sink == s {
+			return p
+		}
+	}
+	p := &packer{sink: s, worker: w, encoder: s.encoder()}
+	if s.NewAddresser != nil {
+		p.addresser = s.NewAddresser()
+		p.picker, _ = p.addresser.(connector.EncoderPicker)
+	}
+	if suffix, only := s.Encoding.Suffix(); only {
+		p.suffix = suffix
+	} else if !s.Encoding.Stateful() {
+		p.writer = s.Encoding.NewWriter(func(message []byte) { p.parcel.Add(append(p.parcel.Buffer(), message...), p.envelope) })
+	}
+	w.packers = append(w.packers, p)
+	return p
+}
+
+func (p *packer) input(port string) event.Receiver {
+	return func(ctx *event.Context, e event.Event) {
+		if tap := p.sink.Tap.Load(); tap != nil {
+			(*tap)(ctx, port, e)
+		}
+		if p.parcel == nil {
+			p.parcel = p.sink.Outlet.NewParcel(p.lastSize)
+		}
+		w := p.worker
+		if err := p.pack(ctx, port, e); err == nil {
+			p.events++
+		} else if !errors.Is(err, codec.ErrNoEvent) {
+			p.sink.Outlet.Reject(w.render(e.Value), connector.Encoding, err, w.shipment)
+		}
+		if p.parcel.Size() >= fullParcel || p.parcel.Len() >= fullMessages {
+			w.group.awaitTurn(w.position)
+			w.awaitMemory()
+			p.send()
+		}
+	}
+}
+
+// A parcel leaves before its batch is done when it has this many bytes or messages. There is room
+// for a whole batch of events that have grown somewhat.
+const (
+	fullParcel   = 2*connector.ReadSize - 16<<10
+	fullMessages = 16384
+)
+
+func (p *packer) pack(ctx *event.Context, port string, e event.Event) (err error) {
+	encoder := p.encoder
+	if p.addresser != nil {
+		if p.envelope, err = p.addresser.Address(p.envelope[:0], port, ctx, e); err != nil {
+			return err
+		}
+		if p.picker != nil {
+			if picked := p.picker.Encoder(); picked != nil {
+				encoder = picked
+			}
+		}
+	}
+	if p.writer != nil {
+		if p.scratch, err = encoder.Encode(p.scratch[:0], e.Value); err != nil {
+			return err
+		}
+		return p.writer.Write(p.scratch, ctx.IngestNS)
+	}
+	buffer, err := encoder.Encode(p.parcel.Buffer(), e.Value)
+	if err != nil {
+		return err
+	}
+	if len(p.suffix) == 1 {
+		buffer = append(buffer, p.suffix[0])
+	} else {
+		buffer = append(buffer, p.suffix...)
+	}
+	p.parcel.Add(buffer, p.envelope)
+	return nil
+}
+
+// send needs the worker to have its turn.
+func (p *packer) send() {
+	parcel, events, w := p.parcel, p.events, p.worker
+	if parcel == nil {
+		return
+	}
+	p.parcel, p.events, p.lastSize = nil, 0, min(parcel.Size()+parcel.Size()/8, fullParcel)
+	if cap(p.scratch) > fullParcel {
+		p.scratch = nil
+	}
+	switch {
+	case parcel.Len() == 0:
+		parcel.Discard()
+	case p.sink.Encoding.Stateful():
+		p.sink.process(parcel, w.shipment, w.ctx.IngestNS)
+	default:
+		p.sink.Outlet.Send(parcel, events, w.shipment)
+	}
+}

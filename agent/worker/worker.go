@@ -1,0 +1,258 @@
+package worker
+
+import (
+	"time"
+
+	"temblor/agent/deadletter"
+	"temblor/codec/json"
+	"temblor/codec/value"
+	"temblor/pipeline/connector"
+	"temblor/pipeline/event"
+)
+
+// worker is one goroutine's copy of everything between a group's inlets and outlets.
+type worker struct {
+	group     *Group
+	arena     value.Arena
+	ctx       event.Context
+	entries   map[*connector.Inlet]*entry
+	instances map[*Pipeline]*Instance
+	packers   []*packer
+	steps     int64
+
+	// The job in hand: a batch, a tick or a flush.
+	shipment connector.Shipment
+	position uint64 // of the batch, or the one after the last
+	batch    *connector.Batch
+	frame    *connector.Frame
+	inside   *Instance
+	letters  []deadletter.Letter
+}
+
+func newWorker(g *Group) (*worker, error) {
+	w := &worker{group: g, entries: map[*connector.Inlet]*entry{}, instances: map[*Pipeline]*Instance{}}
+	w.ctx = event.Context{Arena: &w.arena, Limits: g.Limits, Instance: g.Instance, Rejected: w.rejectedInside}
+	for i := len(g.pipelines) - 1; i >= 0; i-- {
+		if err := w.instantiate(g.pipelines[i]); err != nil {
+			return nil, err
+		}
+	}
+	for _, s := range g.sources {
+		w.entries[s.Inlet] = &entry{Source: s, demand: s.demand(), out: w.fanOut(s.Out), err: w.fanOut(s.Err)}
+	}
+	return w, nil
+}
+
+// fanOut returns a receiver for all of targets, or nil if there are none.
+func (w *worker) fanOut(targets []Target) event.Receiver {
+	if len(targets) == 0 {
+		return nil
+	}
+	var first event.Receiver
+	if t := targets[0]; t.Sink != nil {
+		first = w.packer(t.Sink).input(t.Port)
+	} else {
+		first = w.instances[t.Pipeline].input(t.Port)
+	}
+	rest := w.fanOut(targets[1:])
+	if rest == nil {
+		return first
+	}
+	return func(ctx *event.Context, e event.Event) {
+		e = e.Share()
+		first(ctx, e)
+		rest(ctx, e)
+	}
+}
+
+// lead is the loop of the group's first worker, which also ticks and flushes.
+func (w *worker) lead() {
+	g := w.group
+	timer := time.NewTimer(0)
+	timer.Stop()
+	for armed := int64(0); ; {
+		if due := w.nextTick(); due != armed {
+			if armed = due; due == 0 {
+				timer.Stop()
+			} else {
+				timer.Reset(time.Until(time.Unix(0, due)))
+			}
+		}
+		select {
+		case <-g.ring.Filled():
+			w.catchUp()
+		case <-timer.C:
+			// Events that arrived in time belong in the window that is about to close.
+			now := time.Now().UnixNano()
+			w.catchUp()
+			w.tick(now)
+			armed = 0
+		case f := <-g.flushes:
+			w.catchUp()
+			w.flush(f.wanted)
+			close(f.done)
+		case <-g.stop:
+			w.catchUp()
+			return
+		}
+	}
+}
+
+// catchUp handles at least the batches that are queued now. Any that it leaves were pushed since,
+// and so have signalled the ring again.
+func (w *worker) catchUp() {
+	for n := 0; n < queueSlots && w.next(); n++ {
+		if due := w.nextTick(); due != 0 && due <= w.ctx.IngestNS {
+			w.tick(w.ctx.IngestNS)
+		}
+	}
+}
+
+// next handles one batch, if there is one.
+func (w *worker) next() bool {
+	g := w.group
+	b, position := g.ring.TryPop()
+	if b == nil {
+		return false
+	}
+	if g.queued.Add(int64(-b.Size())) >= connector.ReadSize && !g.serial {
+		select {
+		case g.backlog <- struct{}{}:
+		default:
+		}
+	}
+	w.batch, w.position = b, position
+	w.job(b.Ack, connector.Shipment{Credit: b.Credit, Replayable: b.Ack != nil && g.replayable, Returned: b.Returned}, func() {
+		w.entries[b.Stream.Inlet()].handle(w, b)
+	})
+	w.batch, w.frame, w.position = nil, nil, position+1
+	g.passTurn()
+	b.Release()
+	return true
+}
+
+// job runs work and sends what it emitted. ack is released when all of that is delivered.
+func (w *worker) job(ack *event.Ack, s connector.Shipment, work func()) {
+	var joined **event.Ack
+	if w.group.acks || ack != nil {
+		// Parcels can leave before the job knows which held acknowledgements they stand for.
+		joined = new(*event.Ack)
+		s.Ack = event.NewAck(func(delivered bool) { (*joined).Release(delivered) })
+	}
+	w.shipment = s
+	w.ctx.Begin(ack)
+	work()
+	w.arena.Reset()
+	if all := w.ctx.End(); joined != nil {
+		*joined = all
+	} else {
+		all.Release(true) // held since before a reload, for a source that is gone
+	}
+	w.group.awaitTurn(w.position)
+	for _, p := range w.packers {
+		p.send()
+	}
+	for _, instance := range w.instances {
+		instance.report()
+	}
+	w.keepLetters()
+	s.Ack.Release(true)
+}
+
+func (w *worker) nextTick() (due int64) {
+	if !w.group.serial || w.group.StepClock {
+		return 0
+	}
+	for _, p := range w.group.pipelines {
+		if next := w.instances[p].graph.NextTick(); next != 0 && (due == 0 || next < due) {
+			due = next
+		}
+	}
+	return due
+}
+
+func (w *worker) tick(now int64) {
+	w.eachPipeline(now, func(p *Pipeline, instance *Instance) {
+		if due := instance.graph.NextTick(); due != 0 && due <= now {
+			instance.graph.Tick(&w.ctx)
+		}
+	})
+}
+
+func (w *worker) flush(wanted func(*Pipeline) bool) {
+	if !w.group.serial {
+		w.group.awaitTurn(w.group.ring.Popped())
+		return
+	}
+	now := time.Now().UnixNano()
+	if w.group.StepClock {
+		now = w.steps
+	}
+	w.eachPipeline(now, func(p *Pipeline, instance *Instance) {
+		if wanted(p) {
+			instance.graph.Flush(&w.ctx)
+		}
+	})
+}
+
+func (w *worker) eachPipeline(now int64, visit func(*Pipeline, *Instance)) {
+	w.job(nil, connector.Shipment{Credit: w.group.credit, Replayable: w.group.replayable}, func() {
+		for _, p := range w.group.pipelines {
+			w.ctx.IngestNS, w.ctx.Origin, w.inside = now, nil, w.instances[p]
+			visit(p, w.inside)
+		}
+	})
+}
+
+// awaitMemory holds back a job that emits more than the budget has room for. Ticks have no source
+// to push back on, so theirs wait as a source would.
+func (w *worker) awaitMemory() {
+	g := w.group
+	_ = g.Budget.Await(g.patient, func() bool {
+		return w.shipment.Credit.Admitted() || w.batch != nil && !g.Budget.Exhausted() || w.sinksAreEmpty()
+	})
+}
+
+func (w *worker) sinksAreEmpty() bool {
+	for _, p := range w.packers {
+		if !p.sink.Outlet.Empty() {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *worker) rejectedInside(_ string, e event.Event, cause error) {
+	w.inside.rejected++
+	w.reject(w.inside.node, connector.Evaluating, w.render(e.Value), cause.Error())
+}
+
+// render returns v as JSON or, failing that, the input that it came from.
+func (w *worker) render(v value.Value) []byte {
+	data, err := json.Append(nil, v, json.Style{}, w.group.Limits)
+	if err != nil && w.frame != nil {
+		return append([]byte(nil), w.batch.Data(w.frame)...)
+	}
+	return data[:min(len(data), w.group.Limits.Event)]
+}
+
+// reject takes over data.
+func (w *worker) reject(node *Node, stage connector.Stage, data []byte, reason string) {
+	letter := deadletter.Letter{Time: time.Now(), Flow: node.Flow, Node: node.Name, Stage: stage.String(), Reason: reason, Data: data}
+	if w.frame != nil {
+		letter.Source, letter.Line = w.batch.Stream.Name, w.frame.Line
+	}
+	const fewEnoughToHold = 256
+	if w.letters = append(w.letters, letter); len(w.letters) == fewEnoughToHold || len(data) > connector.ReadSize {
+		w.group.awaitTurn(w.position)
+		w.keepLetters()
+	}
+}
+
+func (w *worker) keepLetters() {
+	if len(w.letters) > 0 {
+		w.group.Keep(w.letters...)
+		clear(w.letters)
+		w.letters = w.letters[:0]
+	}
+}

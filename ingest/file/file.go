@@ -1,0 +1,119 @@
+// Package file reads a file or standard input once, to its end.
+package file
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/ulikunitz/xz"
+
+	"temblor/codec/value"
+	"temblor/pipeline/connector"
+	"temblor/pipeline/event"
+)
+
+// Stdin fills in the source half of `stdio`.
+func Stdin(env *connector.Env, c *connector.Connector) {
+	c.Source = &source{
+		input: env.Stdin, readSize: connector.ReadSize,
+		options: connector.StreamOptions{Name: "stdin", Origin: event.Origin{Scheme: "tremor-stdin", Host: hostname()}},
+	}
+}
+
+// Source fills in the source half of `file`. Each read is of at most readSize bytes.
+func Source(path string, readSize int, c *connector.Connector) {
+	s := &source{path: path, readSize: readSize, options: connector.StreamOptions{
+		Name:   path,
+		Origin: event.Origin{Scheme: "tremor-file", Host: hostname(), Path: []string{path}},
+		Meta: func() value.Value {
+			var heap *value.Arena
+			about, meta := heap.NewRecord(1), heap.NewRecord(1)
+			about.Set("path", value.String(path))
+			meta.Set("file", about.Value())
+			return meta.Value()
+		},
+	}}
+	c.Source, c.Resource = s, s
+}
+
+func hostname() string {
+	name, _ := os.Hostname()
+	return name
+}
+
+type source struct {
+	path     string
+	readSize int
+	options  connector.StreamOptions
+	file     *os.File
+	input    io.Reader
+}
+
+func (s *source) Open() (err error) {
+	if s.file, err = os.Open(s.path); err != nil {
+		return err
+	}
+	s.input = s.file
+	if info, statErr := s.file.Stat(); statErr == nil && info.IsDir() {
+		err = fmt.Errorf("%s is a folder", s.path)
+	} else if filepath.Ext(s.path) == ".xz" {
+		s.input, err = xz.NewReader(bufio.NewReader(s.file))
+	}
+	if err != nil {
+		_ = s.file.Close()
+	}
+	return err
+}
+
+func (s *source) Close() error { return s.file.Close() }
+
+// Read leaves the reading to a goroutine, as nothing can interrupt a read from a terminal or a pipe.
+func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
+	stream := in.Open(s.options)
+	var turn sync.Mutex // on stream and closed
+	closed := false
+	ended := make(chan error, 1)
+	go func() {
+		buffer := make([]byte, s.readSize)
+		var err error
+		for err == nil && stream.Wait(ctx) == nil {
+			var n int
+			n, err = s.input.Read(buffer)
+			turn.Lock()
+			if closed {
+				turn.Unlock()
+				return
+			}
+			stream.Write(buffer[:n])
+			stream.Flush()
+			turn.Unlock()
+		}
+		ended <- err
+	}()
+
+	var err error
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+		// A read that has bytes returns at once, and they must not be lost.
+		select {
+		case err = <-ended:
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	turn.Lock()
+	defer turn.Unlock()
+	closed = true
+	stream.Close()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("reading %s: %w", s.options.Name, err)
+	}
+	return nil
+}
