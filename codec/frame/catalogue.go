@@ -44,7 +44,14 @@ func planPreprocessor(named config.Named, o *DecodeOptions) (s step, err error) 
 		s, err = plain(framer|binaryIn, func() stage { return &lengthFramer{limit: limit, textual: true} })
 	case "ingest-ns":
 		s, err = plain(binaryIn, func() stage { return new(ingestReader) })
-	//PRE
+	case "gelf-chunking":
+		s, err = plain(wantsGELF|binaryIn, func() stage { return &gelfAssembler{limit: limit} })
+	case "decompress":
+		s, err = planDecompress(named.Config, o.Limits)
+	case "multiline":
+		s, err = planMultiline(named.Config, o.Limits)
+	case "container":
+		s, err = planContainer(named.Config, o)
 	default:
 		return s, unknownProcessor("preprocessor", named.Name, PreprocessorNames())
 	}
@@ -69,7 +76,10 @@ func planPostprocessor(named config.Named, o *EncodeOptions) (s outputStep, err 
 		s, err = planChunk(named.Config)
 	case "collect":
 		s, err = planCollect(named.Config, o.Limits)
-	//POST
+	case "gelf-chunking":
+		s, err = planGELFChunker(named.Config)
+	case "compress", "streaming-compress":
+		s, err = planCompress(named.Config, named.Name != "compress")
 	default:
 		return s, unknownProcessor("postprocessor", named.Name, PostprocessorNames())
 	}

@@ -26,8 +26,10 @@ type DecodeOptions struct {
 type Decoding struct {
 	stages []func() stage
 	// limit bounds the frames that leave the chain.
-	limit   sizeLimit
-	buffers bufferPool
+	limit sizeLimit
+	// interleaved means that the records of two streams may overlap in the input.
+	interleaved bool
+	buffers     bufferPool
 }
 
 // role is what a step means for the steps around it.
@@ -80,7 +82,7 @@ func NewDecoding(o DecodeOptions) (*Decoding, error) {
 	for _, s := range steps {
 		d.stages = append(d.stages, s.make)
 		if s.last != nil {
-			last = []func() stage{s.last}
+			last, d.interleaved = []func() stage{s.last}, true
 		}
 		if s.limit.bytes > d.limit.bytes {
 			d.limit = s.limit

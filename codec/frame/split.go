@@ -3,7 +3,6 @@ package frame
 import (
 	"bytes"
 	"errors"
-	"fmt"
 
 	"temblor/codec"
 )
@@ -24,6 +23,8 @@ type splitter struct {
 	*splitting
 	lineCounter
 	split codec.Splitter
+	// skipper finds the end of the frame that is being skipped, if anything can.
+	skipper Skipper
 	// line is the number of the next byte's line, and step what a line feed adds to it.
 	line, step int64
 }
@@ -31,6 +32,9 @@ type splitter struct {
 // firstTopUp is how much of a read is first copied behind an unfinished frame. It doubles until the
 // frame ends, and the rest of the read is then split where it lies.
 const firstTopUp = 512
+
+// splitSlack lets the splitter see what surrounds a frame of just the greatest size.
+const splitSlack = 32
 
 func (s *splitter) put(p piece) {
 	if s.traits.NewSplitter == nil || s.streamsOnly && p.extent == whole {
@@ -59,7 +63,7 @@ func (s *splitter) put(p piece) {
 			break
 		}
 		held.begin(Frame{Line: s.line, IngestNS: p.IngestNS}, p.origin(from))
-		if len(p.Data)-from <= s.limit.bytes {
+		if len(p.Data)-from < s.limit.bytes+splitSlack {
 			held.add(s.pool(), p.Data[from:])
 			break
 		}
@@ -122,9 +126,7 @@ func (s *splitter) continueHeld(p *piece, from int) int {
 	held := &s.own[0]
 	earlier := len(held.data) // bytes that came before p
 	for topUp := firstTopUp; ; topUp *= 2 {
-		// The slack lets the splitter see what ends a frame of just the greatest size.
-		const slack = 32
-		n := min(topUp, len(p.Data)-from, s.limit.bytes+slack-len(held.data))
+		n := min(topUp, len(p.Data)-from, s.limit.bytes+splitSlack-len(held.data))
 		held.add(s.pool(), p.Data[from:from+n])
 		from += n
 		atEnd := p.extent != partial && from == len(p.Data)
@@ -147,7 +149,7 @@ func (s *splitter) continueHeld(p *piece, from int) int {
 				held.origin += int64(used)
 			}
 		}
-		if len(held.data) >= s.limit.bytes+slack {
+		if len(held.data) >= s.limit.bytes+splitSlack {
 			s.overflow(nil, s.limit.sampleSize(), s.limit.exceeded)
 			return from
 		}
@@ -167,27 +169,37 @@ func (s *splitter) shed(cause error) bool {
 	return true
 }
 
-// overflow rejects the unfinished frame, of which the splitter has seen what is held, or else more.
+// overflow rejects the unfinished frame, which is what is held, or else more.
 func (s *splitter) overflow(more []byte, sample int, cause error) {
 	held := &s.own[0]
-	s.line += s.step * (countLines(held.data) + countLines(more))
-	if !s.traits.Text {
-		cause = fmt.Errorf("%w; the rest of the stream is skipped", cause)
-	}
 	s.split.Reset()
+	if s.skipper = newSkipper(s.split, &s.traits); s.skipper == nil {
+		cause = restSkipped(cause)
+	}
+	// The splitter found no end in these bytes, and its word counts for more than the skipper's.
+	for _, seen := range [...][]byte{held.data, more} {
+		s.line += s.step * countLines(seen)
+		for s.skipper != nil && len(seen) > 0 {
+			n, ended := s.skipper.Skip(seen)
+			if seen = seen[n:]; ended {
+				s.split.Reset()
+				s.skipper = newSkipper(s.split, &s.traits)
+			}
+		}
+	}
 	s.refuse(held, more, sample, cause)
 }
 
 // skip passes over the rest of a rejected frame, and returns where in p to go on.
 func (s *splitter) skip(p *piece, from int) int {
-	held := &s.own[0]
-	if n := bytes.IndexByte(p.Data[from:], '\n'); n >= 0 && s.traits.Text {
-		held.end()
-		s.line += s.step
-		return from + n + 1
+	n, ended := len(p.Data)-from, false
+	if s.skipper != nil {
+		n, ended = s.skipper.Skip(p.Data[from:])
 	}
-	if p.extent != partial {
-		held.end()
+	s.line += s.step * countLines(p.Data[from:from+n])
+	if ended || p.extent != partial {
+		s.own[0].end()
+		s.split.Reset()
 	}
-	return len(p.Data)
+	return from + n
 }
