@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"io"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 )
@@ -166,29 +165,4 @@ func (r *lz4Reader) measure(header []byte) (int, bool) {
 		return sizeIf(r.flags&lz4FrameChecksum != 0, 4), true
 	}
 	return int(fields&^(1<<31)) + sizeIf(r.flags&lz4BlockChecksum != 0, 4), false
-}
-
-const (
-	snappySignature = "\xff\x06\x00\x00sNaPpY"
-	snappyBlock     = 64 << 10
-)
-
-// snappyReader reads the framed format, which has no end: each of its chunks is a member.
-type snappyReader struct {
-	decoder *s2.Reader
-	source  blockSource
-}
-
-func (r *snappyReader) member(d *Decompressor, out io.Writer) error {
-	if r.decoder == nil {
-		// The block limit is checked before a block's claimed size is allocated.
-		r.decoder = s2.NewReader(nil, s2.ReaderMaxBlockSize(snappyBlock), s2.ReaderAllocBlock(snappyBlock), s2.ReaderIgnoreStreamIdentifier())
-		r.source = blockSource{in: d.in, headerSize: 4, measure: func(header []byte) (int, bool) {
-			return int(binary.LittleEndian.Uint32(header) >> 8), true
-		}}
-	}
-	d.window = 2 * snappyBlock
-	r.source.left, r.source.last = 0, false
-	r.decoder.Reset(&r.source)
-	return d.pump(out, r.decoder)
 }

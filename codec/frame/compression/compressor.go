@@ -5,7 +5,6 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
@@ -35,7 +34,7 @@ func NewCompressor(a Algorithm, level int, streaming bool) (Compressor, error) {
 		return zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.EncoderLevelFromZstd(level)), zstd.WithEncoderConcurrency(1),
 			zstd.WithWindowSize(1<<windowBits), zstd.WithZeroFrames(true))
 	case Snappy:
-		return &snappyWriter{Writer: s2.NewWriter(nil, s2.WriterSnappyCompat(), s2.WriterConcurrency(1))}, nil
+		return new(snappyWriter), nil
 	case LZ4:
 		effort := lz4.Fast
 		if level > 2 { // as in the lz4 tool, where high compression starts at 3
@@ -48,29 +47,4 @@ func NewCompressor(a Algorithm, level int, streaming bool) (Compressor, error) {
 	default:
 		return brotli.NewWriterOptions(nil, brotli.WriterOptions{Quality: level, LGWin: windowBits}), nil
 	}
-}
-
-// snappyWriter gives an empty member its signature, which the library leaves out.
-type snappyWriter struct {
-	*s2.Writer
-	out     io.Writer
-	written bool
-}
-
-func (w *snappyWriter) Reset(out io.Writer) {
-	w.out, w.written = out, false
-	w.Writer.Reset(out)
-}
-
-func (w *snappyWriter) Write(p []byte) (int, error) {
-	w.written = w.written || len(p) > 0
-	return w.Writer.Write(p)
-}
-
-func (w *snappyWriter) Close() error {
-	if w.written {
-		return w.Flush() // The format has no end, and the library's Close drops its buffer.
-	}
-	_, err := io.WriteString(w.out, snappySignature)
-	return err
 }
