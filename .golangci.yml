@@ -18,6 +18,8 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    staticcheck:
+      dot-import-whitelist: [temblor/agent/apptest]
     misspell:
       locale: ""
     nolintlint:

@@ -1,0 +1,48 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+GOARCH  ?= $(shell go env GOARCH)
+BUILD    = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+
+# Tests run with released buffers overwritten, so that a stale borrow shows.
+TEST_BINARY = $(CURDIR)/.cache/temblor-test
+TEST        = TEMBLOR_TEST_BINARY=$(TEST_BINARY) go test
+
+.PHONY: build run test test-binary test-race test-arm64 test-integration chaos lint bench compare clean
+
+build: ## bin/temblor, static; GOARCH=arm64 cross-compiles
+	GOARCH=$(GOARCH) $(BUILD) -o bin/temblor ./agent/cmd/temblor
+
+run: build ## ship the sample logs through a flow
+	cd configs/sample && ../../bin/temblor run main.troy
+
+test-binary:
+	CGO_ENABLED=0 go build -tags poison -o $(TEST_BINARY) ./agent/cmd/temblor
+
+test: test-binary ## needs only Go
+	$(TEST) -tags poison ./...
+
+test-integration: test-binary ## against real servers on loopback; .ci/run lists them
+	$(TEST) -tags poison,integration -run Integration ./...
+
+test-race: ## the concurrent core, and the binary's life cycle, under the race detector
+	go build -race -tags poison -o $(TEST_BINARY)-race ./agent/cmd/temblor
+	TEMBLOR_TEST_BINARY=$(TEST_BINARY)-race go test -tags poison ./agent/apptest/lifecycle
+	go test -race -tags poison ./codec/value ./pipeline/ring ./pipeline/connector/...
+
+test-arm64: ## the codecs' portable paths; needs qemu-user
+	GOARCH=arm64 CGO_ENABLED=0 go test -short -exec qemu-aarch64 ./codec/...
+
+chaos: test-binary ## 200 kills, with outages, rotations and reloads
+	TEMBLOR_CHAOS_KILLS=200 $(TEST) -count 1 -timeout 30m -v -run Chaos ./agent/apptest/...
+
+lint:
+	golangci-lint run --build-tags poison,integration ./...
+	go vet -tags integration ./...
+
+bench: build ## BENCH=pattern picks benchmarks
+	TEMBLOR_TEST_BINARY=$(CURDIR)/bin/temblor go test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchmem ./...
+
+compare: build ## FLUENT_BIT=path TELEGRAF=path; ONLY=pattern picks scenarios
+	go run ./bench/compare -fluent-bit '$(FLUENT_BIT)' -telegraf '$(TELEGRAF)' -only '$(ONLY)' $(COMPARE_FLAGS)
+
+clean:
+	rm -rf bin dist .cache
