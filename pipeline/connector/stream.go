@@ -105,6 +105,10 @@ func (s *Stream) Admitted() bool { return !s.inlet.paused.Load() && s.credit.Adm
 // Wait returns once Admitted is true, or ctx ends. Any goroutine may call it.
 func (s *Stream) Wait(ctx context.Context) error { return s.inlet.await(ctx, s.Admitted) }
 
+// WaitForRoom is Wait for a source that has been told to stop, and still has input that its sender
+// takes for delivered. It ignores a pause, and fails once the agent has stopped waiting for sinks.
+func (s *Stream) WaitForRoom() error { return s.inlet.await(s.inlet.abort, s.credit.Admitted) }
+
 // Drained returns once everything flushed so far, and all that it led to at once, has left the
 // agent, or ctx ends. Any goroutine may call it.
 func (s *Stream) Drained(ctx context.Context) error {
