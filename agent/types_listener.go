@@ -1,5 +1,11 @@
 package agent
 
-import "temblor/pipeline/connector"
+import (
+	"temblor/ingest/socket"
+	"temblor/ingest/ws"
+	"temblor/pipeline/connector"
+)
 
-func listenerTypes() []connector.Type { return nil }
+func listenerTypes() []connector.Type {
+	return []connector.Type{socket.TCPServerType(), socket.UnixServerType(), socket.UDPServerType(), ws.ServerType()}
+}

@@ -1,0 +1,40 @@
+package listen
+
+import "time"
+
+// nap is how long a reader lets a trickle gather. Waking costs far more than one small event does.
+const nap = 2 * time.Millisecond
+
+// Pacer tells a reader when to sleep rather than wake for each event. Rare reads and large ones are
+// never delayed. The zero Pacer never sleeps.
+type Pacer struct {
+	// Plenty is the bytes in one turn of the reader that are worth a wake-up. It must be well within
+	// what the kernel buffers, or sleeping would slow the sender.
+	Plenty   int
+	gathered int
+	last     time.Time
+}
+
+// Note counts a read, and reports whether the reader should call Nap once it has read all there is.
+func (p *Pacer) Note(bytes int) bool {
+	if bytes >= p.Plenty {
+		p.gathered = p.Plenty
+		return false
+	}
+	now := time.Now()
+	frequent := now.Sub(p.last) < nap
+	p.last = now
+	if frequent {
+		p.gathered += bytes
+	}
+	return frequent
+}
+
+// Nap ends a turn, and sleeps if it brought little.
+func (p *Pacer) Nap() {
+	if p.gathered < p.Plenty {
+		time.Sleep(nap)
+		p.last = time.Now()
+	}
+	p.gathered = 0
+}
