@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"temblor/codec"
 	"temblor/codec/spell"
@@ -30,7 +31,7 @@ type compiler func(pattern string, options Options) (Extractor, error)
 
 // Compile compiles a pattern, given as the text between the bars with `\|` already unescaped.
 func Compile(name, pattern string, options Options) (Extractor, error) {
-	compile, found := compilers[name]
+	compile, found := compilers[strings.ToLower(name)]
 	if !found {
 		return nil, fmt.Errorf("there is no extractor `%s`; %s", name, spell.Hint(name, Names()))
 	}
@@ -41,5 +42,15 @@ func Compile(name, pattern string, options Options) (Extractor, error) {
 func Names() []string { return slices.Sorted(maps.Keys(compilers)) }
 
 var compilers = map[string]compiler{
-	"re": compileRe,
+	"base64":   patternless(func(Options) Extractor { return base64Text{} }),
+	"cidr":     compileCIDR,
+	"datetime": compileDatetime,
+	"dissect":  compileDissect,
+	"glob":     compileGlob,
+	"grok":     compileGrok,
+	"influx":   patternless(newInflux),
+	"json":     patternless(func(options Options) Extractor { return jsonText{options.Limits} }),
+	"kv":       compileKV,
+	"re":       compileRe,
+	"rerg":     compileRerg,
 }

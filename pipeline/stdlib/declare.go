@@ -178,3 +178,17 @@ func natural(what string, v value.Value) (uint64, error) {
 
 // group builds a module that only holds others.
 func group(doc string) func() Module { return func() Module { return Module{Doc: doc} } }
+
+// recordOf returns a record of the given keys and values.
+func recordOf(ctx *event.Context, keys []string, values ...value.Value) value.Value {
+	record := ctx.Arena.NewRecord(len(keys))
+	for i, key := range keys {
+		record.Set(key, values[i])
+	}
+	return record.Value()
+}
+
+// nullary declares a function of no arguments that cannot fail.
+func nullary(signature, doc string, result func(ctx *event.Context) value.Value) Function {
+	return native(signature, doc, func(ctx *event.Context, _ []value.Value) (value.Value, error) { return result(ctx), nil })
+}

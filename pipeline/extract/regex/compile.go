@@ -284,6 +284,9 @@ func (c *compiler) startsOf(s *step) byteSet {
 		set = c.startsOf(s.next).union(c.startsOf(s.other))
 	case s.condition == syntax.EmptyEndText:
 		set.add(endOfText)
+	case s.condition == syntax.EmptyEndLine:
+		set.add(endOfText)
+		set.add('\n')
 	case s.class == nil:
 		set = c.followOf(s)
 	case s.op == opChar || s.min > 0:

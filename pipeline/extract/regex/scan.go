@@ -1,6 +1,9 @@
 package regex
 
-import "strings"
+import (
+	"regexp/syntax"
+	"strings"
+)
 
 type outcome uint8
 
@@ -66,6 +69,9 @@ func (m *scanner) nextStart(text string, from int) int {
 			return from + i
 		}
 		return -1
+	}
+	if m.first.condition == syntax.EmptyBeginLine && from > 0 && from <= len(text) {
+		from = indexByteFrom(text, from-1, '\n') + 1
 	}
 	for ; from <= len(text); from++ {
 		if m.starts.holds(text, from) {
