@@ -120,7 +120,12 @@ func fieldLength(rest string, following []piece) int {
 	if len(following) == 0 {
 		return len(rest)
 	}
-	n := strings.Index(rest, following[0].text)
+	// A delimiter's first byte is far quicker to find than all of it, and seldom misleads.
+	end := following[0].text
+	n := strings.IndexByte(rest, end[0])
+	if n >= 0 && len(end) > 1 && !strings.HasPrefix(rest[n:], end) {
+		n = strings.Index(rest, end)
+	}
 	if n < 0 && following[0].role == padding && (len(following) == 1 || following[1].role == delimiter) {
 		return fieldLength(rest, following[1:])
 	}

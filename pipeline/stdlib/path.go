@@ -13,7 +13,7 @@ func pathModule() Module {
 }
 
 func tryDefault(_ *event.Context, args []value.Value) (value.Value, error) {
-	at, otherwise := args[0], args[2]
+	at, otherwise := args[0], args[2].Share()
 	if at.IsNull() {
 		return otherwise, nil
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 func testModule() Module {
-	itself := func(v value.Value) value.Value { return v }
+	itself := func(v value.Value) value.Value { return v.Share() }
 	return Module{Doc: "Unit tests, which `temblor test unit` runs.", Functions: []Function{
 		native("assert(name, expected, got)", "`true` if `expected == got`, else `[expected, got]`.",
 			func(ctx *event.Context, args []value.Value) (value.Value, error) {
