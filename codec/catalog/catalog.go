@@ -7,21 +7,39 @@ import (
 
 	"temblor/codec"
 	"temblor/codec/binary"
+	"temblor/codec/binflux"
 	"temblor/codec/config"
+	"temblor/codec/csv"
+	"temblor/codec/dogstatsd"
+	"temblor/codec/graphite"
 	"temblor/codec/influx"
 	"temblor/codec/json"
+	"temblor/codec/logfmt"
+	"temblor/codec/msgpack"
 	"temblor/codec/null"
+	"temblor/codec/statsd"
+	"temblor/codec/syslog"
 	"temblor/codec/text"
 	"temblor/codec/value"
+	"temblor/codec/yaml"
 )
 
 var codecs = map[string]func(settings value.Value, limits codec.Limits) (codec.Codec, error){
-	"binary":      binary.New,
-	"influx":      influx.New,
-	"json":        json.New,
-	"json-sorted": json.NewSorted,
-	"null":        null.New,
-	"string":      text.New,
+	"binary":             binary.New,
+	"binflux":            binflux.New,
+	"csv":                csv.New,
+	"dogstatsd":          dogstatsd.New,
+	"graphite-plaintext": graphite.New,
+	"influx":             influx.New,
+	"json":               json.New,
+	"json-sorted":        json.NewSorted,
+	"logfmt":             logfmt.New,
+	"msgpack":            msgpack.New,
+	"null":               null.New,
+	"statsd":             statsd.New,
+	"string":             text.New,
+	"syslog":             syslog.New,
+	"yaml":               yaml.New,
 }
 
 // New returns the codec that named describes. The error is a *config.Error, placed relative to named.

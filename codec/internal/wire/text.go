@@ -99,3 +99,20 @@ func (set *ByteSet) Span(s string) int {
 	}
 	return len(s)
 }
+
+// CutQuoted cuts the quoted string that s begins with, in which a backslash hides the next byte.
+// It returns the text between the quotes as it stands.
+func CutQuoted(s string) (text, rest string, ok bool) {
+	if s == "" || s[0] != '"' {
+		return "", s, false
+	}
+	for i := 1; i < len(s); i++ {
+		switch s[i] {
+		case '"':
+			return s[1:i], s[i+1:], true
+		case '\\':
+			i++
+		}
+	}
+	return "", s, false
+}

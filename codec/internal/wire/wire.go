@@ -47,3 +47,8 @@ func (c *Codec) NewEncoder() codec.Encoder { return &Writer{limits: c.Limits, wr
 
 // Traits implements codec.Codec.
 func (c *Codec) Traits() codec.Traits { return c.Format }
+
+// TooManyValues refuses a frame whose values would take more room than all data in flight may.
+func TooManyValues(limits codec.Limits) error {
+	return &codec.LimitError{What: "the decoded event is larger", Limit: limits.Memory, Unit: "bytes", Setting: codec.MemorySetting}
+}

@@ -13,12 +13,15 @@ import (
 // check each step; a loop or a recursion asks OK, which also enforces the size limit.
 type Writer struct {
 	// Out is the caller's buffer with the message so far.
-	Out    []byte
-	start  int
-	err    error
-	limits codec.Limits
-	write  WriteFunc
+	Out     []byte
+	start   int
+	err     error
+	limits  codec.Limits
+	write   WriteFunc
+	scratch []byte
 }
+
+const maxIdleScratch = 64 << 10
 
 // Encode implements codec.Encoder.
 func (w *Writer) Encode(dst []byte, v value.Value) ([]byte, error) {
@@ -98,16 +101,18 @@ func (w *Writer) JSON(v value.Value) {
 }
 
 // AsText returns a string as it is, and any other value as JSON, without the quotes that binary
-// has there. The text is valid until *scratch is next used.
-func (w *Writer) AsText(v value.Value, scratch *[]byte) string {
+// has there. The text is valid until the next call.
+func (w *Writer) AsText(v value.Value) string {
 	if v.Kind() == value.KindString {
 		return v.Str()
 	}
-	out, err := json.Append((*scratch)[:0], v, json.Style{}, w.limits)
+	out, err := json.Append(w.scratch[:0], v, json.Style{}, w.limits)
 	if w.Fail(err); err != nil {
 		return ""
 	}
-	*scratch = out
+	if cap(out) <= maxIdleScratch {
+		w.scratch = out
+	}
 	if v.Kind() == value.KindBytes {
 		out = out[1 : len(out)-1]
 	}
