@@ -1,0 +1,169 @@
+package compile
+
+import (
+	"temblor/codec/value"
+	"temblor/pipeline/resolve/tree"
+	"temblor/pipeline/syntax"
+)
+
+// change is an expression whose value is that of its target, altered: `patch`, `merge`, `+` and
+// `array::push`. It has two phases, so that `let` can alter the target where it lies.
+type change struct {
+	target tree.Expr
+	// prepare evaluates the operands and alters nothing. If done, result is the value and apply is not called.
+	prepare func(f *Frame, target value.Value) (result value.Value, done, ok bool)
+	// apply alters a changeable copy of the target, or the target itself.
+	apply func(f *Frame, container value.Value) bool
+	// growth is how many members it is likely to add.
+	growth int
+}
+
+// notKept is the depth of a change that is not made within state.
+const notKept = -1
+
+func (c *compiler) isPush(e *tree.Native) bool { return c.specialise && e.Name == "std::array::push" }
+
+// targetOf returns what e alters, or nil if it is not a change.
+func (c *compiler) targetOf(e tree.Expr) tree.Expr {
+	switch e := e.(type) {
+	case *tree.Patch:
+		return e.Target
+	case *tree.Merge:
+		return e.Target
+	case *tree.Chain:
+		if len(e.Links) == 1 && e.Links[0].Op == syntax.Add {
+			return e.First
+		}
+	case *tree.Native:
+		if c.isPush(e) {
+			return e.Args[0]
+		}
+	}
+	return nil
+}
+
+// change compiles a change to a target that lies depth levels down in state. If it is atomic,
+// prepare finds every fault of the program, so that a failure leaves the target as it was.
+func (c *compiler) change(e tree.Expr, depth int, atomic bool) change {
+	var ch change
+	switch e := e.(type) {
+	case *tree.Patch:
+		ch = c.patch(e, depth, atomic)
+	case *tree.Merge:
+		ch = c.merge(e, depth)
+	case *tree.Chain:
+		ch = c.addition(&e.Links[0], depth)
+	case *tree.Native:
+		ch = c.push(e, depth)
+	}
+	ch.target = c.targetOf(e)
+	return ch
+}
+
+// operand compiles a value that will lie levels below a target, which is at depth.
+func (c *compiler) operand(e tree.Expr, depth, levels int) eval {
+	inner := c.shared(e)
+	if depth == notKept {
+		return inner
+	}
+	return func(f *Frame) (value.Value, bool) {
+		v, ok := inner(f)
+		return v, ok && f.admit(e, v, depth+levels)
+	}
+}
+
+// changed compiles a change for its value.
+func (c *compiler) changed(ch change) eval {
+	target, fresh, amplifies := c.expr(ch.target), c.fresh(ch.target), c.amplifies
+	return func(f *Frame) (value.Value, bool) {
+		v, ok := target(f)
+		if !ok {
+			return v, false
+		}
+		if result, done, ok := ch.prepare(f, v); done || !ok {
+			return result, ok
+		}
+		v = f.changeable(v, fresh, ch.growth)
+		return v, ch.apply(f, v) && (!amplifies || f.affords(ch.target, 0))
+	}
+}
+
+func (c *compiler) addition(link *tree.Link, depth int) change {
+	compute, add := c.operand(link.Operand, depth, 0), newOperation(link.Op, link)
+	var right value.Value
+	return change{
+		prepare: func(f *Frame, left value.Value) (result value.Value, done, ok bool) {
+			if right, ok = compute(f); !ok || add.joins(left, right) {
+				return result, false, ok && f.affords(link, length(right)*itemBytes)
+			}
+			result, ok = add.apply(f, left, right, false)
+			return result, true, ok
+		},
+		apply: func(_ *Frame, container value.Value) bool {
+			extend(container, right)
+			return true
+		},
+	}
+}
+
+func (c *compiler) push(e *tree.Native, depth int) change {
+	item, args := c.operand(e.Args[1], depth, 1), make([]value.Value, 2)
+	invoke := c.invocation(e, args)
+	return change{
+		growth: 1,
+		prepare: func(f *Frame, array value.Value) (result value.Value, done, ok bool) {
+			args[0] = array
+			if args[1], ok = item(f); !ok || array.Kind() == value.KindArray {
+				return result, false, ok
+			}
+			result, ok = invoke(f) // to word the error
+			return result, true, ok
+		},
+		apply: func(_ *Frame, array value.Value) bool {
+			array.Array().Append(args[1])
+			return true
+		},
+	}
+}
+
+func (c *compiler) merge(e *tree.Merge, depth int) change {
+	compute := c.operand(e.With, depth, 0)
+	var with value.Value
+	return change{
+		growth: 2,
+		prepare: func(f *Frame, target value.Value) (result value.Value, done, ok bool) {
+			if target.Kind() != value.KindRecord {
+				return result, false, f.wrongKind(e.Target, "the target of `merge`", "a record", target)
+			}
+			with, ok = compute(f)
+			return result, false, ok && f.isRecordToMerge(e.With, with)
+		},
+		apply: func(f *Frame, record value.Value) bool { return f.merge(e, record.Record(), with.Record(), true, 0) },
+	}
+}
+
+func (f *Frame) isRecordToMerge(at syntax.Node, v value.Value) bool {
+	return v.Kind() == value.KindRecord || f.wrongKind(at, "what is merged in", "a record", v)
+}
+
+// merge gives into the keys of from that it lacks, and goes on down where both hold a record.
+// Any other key that both have takes its value from from only if replace is true.
+func (f *Frame) merge(at syntax.Node, into, from *value.Record, replace bool, depth int) bool {
+	fields := from.Fields()
+	if !f.descend(at, depth, len(fields)) || depth > 0 && !f.affords(at, 0) {
+		return false
+	}
+	for i := range fields {
+		key, v := fields[i].Key, fields[i].Value
+		switch old, found := into.Get(key); {
+		case old.Kind() == value.KindRecord && v.Kind() == value.KindRecord:
+			old, _ = into.OwnField(key)
+			if !f.merge(at, old.Record(), v.Record(), replace, depth+1) {
+				return false
+			}
+		case replace || !found:
+			into.Set(key, v)
+		}
+	}
+	return true
+}

@@ -1,0 +1,215 @@
+package compile
+
+import (
+	"slices"
+
+	"temblor/codec/value"
+	"temblor/pipeline/resolve/tree"
+	"temblor/pipeline/syntax"
+)
+
+// place is the target of a `let`.
+type place struct {
+	path  *tree.Path
+	root  syntax.Root
+	local *slot // if not nil, the root instead
+	keys  []name
+	texts []string // of the keys, in this run
+	// inState means that the place is on the heap, where the live variables may be looking.
+	inState bool
+	live    []*slot
+}
+
+func (c *compiler) place(e *tree.Let) *place {
+	p := &place{path: e.Target, texts: make([]string, len(e.Target.Segments))}
+	for _, s := range e.Target.Segments {
+		p.keys = append(p.keys, c.name(s.Index))
+	}
+	switch base := e.Target.Base.(type) {
+	case *tree.Local:
+		p.local = c.slot(base.Variable)
+	case *tree.Root:
+		if p.root, p.inState = base.Root, base.Root == syntax.RootState; p.inState {
+			p.live = c.liveFrom(e.Resumes)
+		}
+	}
+	return p
+}
+
+func (p *place) holder(f *Frame) *value.Value {
+	switch {
+	case p.local != nil:
+		return &p.local.value
+	case p.inState:
+		return &f.State
+	case p.root == syntax.RootMeta:
+		return f.meta()
+	default:
+		return &f.Event
+	}
+}
+
+// open makes changeable each container from the root down through the first n keys, with a new
+// record for a missing key, and returns the last.
+func (p *place) open(f *Frame, n int) (v value.Value, ok bool) {
+	for i := range p.keys {
+		if p.texts[i], ok = p.keys[i].text(f); !ok {
+			return v, false
+		}
+	}
+	arena := f.Context.Arena
+	if p.inState {
+		arena = nil
+		for _, s := range p.live {
+			s.value.Share()
+		}
+	} else if p.local != nil && !p.local.set {
+		return v, f.unset(p.path.Base.(*tree.Local))
+	}
+	holder := p.holder(f)
+	v = holder.Own(arena)
+	*holder = v
+	for i := range n {
+		record, found := v.Record(), false
+		if record == nil {
+			return v, p.notRecord(f, i, v)
+		}
+		if v, found = record.OwnField(p.texts[i]); !found {
+			p.keys[i].add(record, p.texts[i], arena.NewRecord(0).Value())
+			v, _ = record.OwnField(p.texts[i])
+		}
+	}
+	return v, true
+}
+
+func (p *place) notRecord(f *Frame, i int, v value.Value) bool {
+	err := syntax.Errorf(p.path.Segments[i], "cannot set the key %s of %s, which is not a record", quoted(p.texts[i]), kindOf(v))
+	if i == 0 && p.inState && v.IsNull() {
+		err.Hint = "give it a first value: `state {}` in the definition, or `let state = {}`"
+	}
+	return f.fail(err)
+}
+
+// store assigns v, which has been marked if it has another holder.
+func (p *place) store(f *Frame, v value.Value) bool {
+	if p.inState {
+		if !f.admit(p.path, v, len(p.keys)) {
+			return false
+		}
+		v = value.Keep(v)
+	}
+	last := len(p.keys) - 1
+	if last < 0 {
+		if *p.holder(f) = v; p.local != nil {
+			p.local.set = true
+		}
+		return true
+	}
+	parent, ok := p.open(f, last)
+	if !ok || parent.Kind() != value.KindRecord {
+		return ok && p.notRecord(f, last, parent)
+	}
+	p.keys[last].set(parent.Record(), p.texts[last], v)
+	return true
+}
+
+func (c *compiler) let(e *tree.Let) eval {
+	if c.specialise && c.updates(e.Target, e.Value) {
+		return c.update(e)
+	}
+	p, compile := c.place(e), c.shared
+	switch whole := len(p.keys) == 0; {
+	case p.local != nil && whole:
+		assigned := e.Target.Base.(*tree.Local).Variable
+		c.move(e.Value, func(v *tree.Variable) bool { return v == assigned })
+		compile = c.owned
+	case p.local != nil:
+		p.local.changed = true
+	case c.fresh(e.Value):
+		compile = c.expr
+	}
+	compute := compile(e.Value)
+	return func(f *Frame) (value.Value, bool) {
+		v, ok := compute(f)
+		return v, ok && p.store(f, v)
+	}
+}
+
+// updates reports whether e is, or can end in, a change to the very thing that target names.
+func (c *compiler) updates(target *tree.Path, e tree.Expr) bool {
+	switch e := e.(type) {
+	case *tree.Block:
+		return c.updates(target, e.Exprs[len(e.Exprs)-1])
+	case *tree.Match:
+		return slices.ContainsFunc(e.Arms, func(arm tree.Arm) bool { return c.updates(target, arm.Body) })
+	default:
+		return samePlace(target, c.targetOf(e))
+	}
+}
+
+// samePlace reports whether e reads what target names.
+func samePlace(target *tree.Path, e tree.Expr) bool {
+	if len(target.Segments) == 0 {
+		return sameValue(target.Base, e)
+	}
+	return sameValue(target, e)
+}
+
+// sameValue reports whether two expressions of the kinds that paths are usually made of must be equal.
+func sameValue(a, b tree.Expr) bool {
+	alike := false
+	switch a := a.(type) {
+	case *tree.Constant:
+		b, ok := b.(*tree.Constant)
+		return ok && a.Value.Kind() < value.KindArray && value.Equal(a.Value, b.Value)
+	case *tree.Root:
+		return tree.IsRoot(b, a.Root)
+	case *tree.Local:
+		b, ok := b.(*tree.Local)
+		return ok && a.Variable == b.Variable
+	case *tree.Path:
+		b, ok := b.(*tree.Path)
+		alike = ok && slices.EqualFunc(a.Segments, b.Segments, func(s, t tree.Segment) bool { return s.Until == nil && t.Until == nil })
+	case *tree.Text:
+		_, alike = b.(*tree.Text)
+	case *tree.Native:
+		b, ok := b.(*tree.Native)
+		alike = ok && a.Function == b.Function && !a.Function.Impure && !a.Function.Stateful
+	}
+	return alike && slices.EqualFunc(tree.Children(a), tree.Children(b), func(a, b syntax.Node) bool { return sameValue(a, b) })
+}
+
+// update compiles a `let` that alters its target in place. One around a `match` goes into each arm.
+func (c *compiler) update(e *tree.Let) eval {
+	inArm := func(v tree.Expr) eval {
+		if samePlace(e.Target, v) {
+			return c.expr(v)
+		}
+		return c.let(&tree.Let{Span: e.Span, Target: e.Target, Value: v, Resumes: e.Resumes})
+	}
+	switch v := e.Value.(type) {
+	case *tree.Block:
+		return c.block(v, inArm)
+	case *tree.Match:
+		return c.match(v, inArm)
+	}
+	p, depth := c.place(e), notKept
+	if p.inState {
+		depth = len(p.keys)
+	} else if p.local != nil {
+		p.local.changed = true
+	}
+	ch := c.change(e.Value, depth, true)
+	target := c.expr(ch.target)
+	return func(f *Frame) (value.Value, bool) {
+		v, ok := target(f)
+		if !ok {
+			return v, false
+		}
+		if result, done, ok := ch.prepare(f, v); done || !ok {
+			return result, ok && p.store(f, result)
+		}
+		v, ok = p.open(f, len(p.keys))
+		return v, ok && ch.apply(f, v)
+	}
+}

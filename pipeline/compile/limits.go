@@ -1,0 +1,132 @@
+package compile
+
+import (
+	"temblor/codec"
+	"temblor/codec/value"
+	"temblor/pipeline/syntax"
+)
+
+// A run may take one step for each byte of the memory budget, and a few times the budget in
+// scratch, as the arena frees nothing before the event ends. Sharing lets a value stand for far
+// more than it occupies, so a value is measured before anything else walks all of it: when it goes
+// into state, into a function that reads it whole, or out of a program that could have inflated it.
+
+// WorkingMemory is the most bytes that one run may allocate under a memory budget.
+func WorkingMemory(budget int) int { return 4 * budget }
+
+// The weight of a member of a container, beside its text, and the bytes that an item occupies.
+const (
+	memberWeight = 4
+	itemBytes    = 24
+)
+
+type spending struct {
+	steps int
+	kept  int // bytes put into state
+	// base is one more than what the arena held at the first look, or 0 before that.
+	base  int
+	ropes int // how many were started
+}
+
+func (f *Frame) exceeds(at syntax.Node, what string, limit int, unit string) bool {
+	return f.fail(syntax.At(at, &codec.LimitError{What: what, Limit: limit, Unit: unit, Setting: codec.MemorySetting}))
+}
+
+func (f *Frame) tooLarge(at syntax.Node) bool {
+	return f.exceeds(at, "the value is larger", f.Context.Limits.Memory, "bytes")
+}
+
+func (f *Frame) tooDeep(at syntax.Node) bool {
+	return f.fail(syntax.At(at, f.Context.Limits.TooDeep()))
+}
+
+// work counts steps that allocate little or nothing.
+func (f *Frame) work(at syntax.Node, steps int) bool {
+	f.spent.steps += steps
+	return f.spent.steps <= f.Context.Limits.Memory || f.exceeds(at, "the script runs for longer", f.Context.Limits.Memory, "steps")
+}
+
+// step counts a turn of a loop or a call.
+func (f *Frame) step(at syntax.Node) bool { return f.work(at, 1) && f.affords(at, 0) }
+
+// affords checks the memory used so far, and that a value of size more bytes may be built.
+func (f *Frame) affords(at syntax.Node, size int) bool {
+	used, budget := f.Context.Arena.Used(), f.Context.Limits.Memory
+	if f.spent.base == 0 {
+		f.spent.base = used + 1
+	}
+	switch {
+	case size > budget:
+		return f.tooLarge(at)
+	case used-f.spent.base+f.spent.kept+size > WorkingMemory(budget):
+		return f.exceeds(at, "the script needs more", WorkingMemory(budget), "bytes")
+	default:
+		return true
+	}
+}
+
+// bounded checks that v is neither too deep nor too large.
+func (f *Frame) bounded(at syntax.Node, v value.Value) bool {
+	// The envelope of an `err` event may wrap one that is as deep as allowed.
+	const slack = 2
+	_, ok := f.measure(at, v, -slack)
+	return ok
+}
+
+// admit is bounded for a value that is about to lie depth levels down in state.
+func (f *Frame) admit(at syntax.Node, v value.Value, depth int) bool {
+	size, ok := f.measure(at, v, depth)
+	f.spent.kept += size
+	return ok
+}
+
+func (f *Frame) measure(at syntax.Node, v value.Value, depth int) (size int, ok bool) {
+	limits := &f.Context.Limits
+	m := measurement{room: limits.Memory}
+	if m.add(v, f.deepest()-depth); m.tooDeep {
+		return 0, f.tooDeep(at)
+	}
+	return limits.Memory - m.room, m.room >= 0 || f.tooLarge(at)
+}
+
+type measurement struct {
+	room    int
+	tooDeep bool
+}
+
+func (m *measurement) add(v value.Value, levels int) {
+	m.room -= memberWeight + len(v.Str())
+	if v.Kind() < value.KindArray || m.room < 0 || m.tooDeep {
+		return
+	}
+	if m.tooDeep = levels <= 0; m.tooDeep {
+		return
+	}
+	// Text that a decoder checked need not be expanded to be measured.
+	if array := v.Array(); array != nil {
+		text := array.Verbatim(array.Format())
+		if m.room -= len(text); text == "" {
+			for _, item := range array.Items() {
+				m.add(item, levels-1)
+			}
+		}
+		return
+	}
+	record := v.Record()
+	text := record.Verbatim(record.Format())
+	if m.room -= len(text); text == "" {
+		fields := record.FieldsWithRepeats()
+		for i := range fields {
+			m.room -= len(fields[i].Key)
+			m.add(fields[i].Value, levels-1)
+		}
+	}
+}
+
+// deepest is the limit on the nesting of values. A low limit on recursion should not refuse ordinary ones.
+func (f *Frame) deepest() int { return max(f.Context.Limits.Depth, codec.DefaultLimits().Depth) }
+
+// descend accounts for visiting the members of a container that lies depth levels down.
+func (f *Frame) descend(at syntax.Node, depth, members int) bool {
+	return (depth <= f.deepest() || f.tooDeep(at)) && f.work(at, members)
+}
