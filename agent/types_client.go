@@ -1,5 +1,11 @@
 package agent
 
-import "temblor/pipeline/connector"
+import (
+	"temblor/egress/socket"
+	"temblor/egress/ws"
+	"temblor/pipeline/connector"
+)
 
-func clientTypes() []connector.Type { return nil }
+func clientTypes() []connector.Type {
+	return []connector.Type{socket.TCPClientType(), socket.UnixClientType(), socket.UDPClientType(), ws.ClientType()}
+}

@@ -15,6 +15,7 @@ package deliver
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"temblor/pipeline/connector"
@@ -36,6 +37,10 @@ type Confirmer interface {
 	// Send, and on a timer while anything is unconfirmed. urgent means that a source is kept waiting.
 	Confirm(urgent bool) (bytes int, lost error)
 }
+
+// ErrHungUp is a Confirmer's cause for a Retry that it did not attempt, because it has a loss to report
+// first. It does not count as a failure.
+var ErrHungUp = errors.New("the connection has ended")
 
 // Verdict is what became of the messages of a request that were not accepted or refused one by one.
 type Verdict uint8

@@ -2,6 +2,7 @@ package deliver
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -101,7 +102,7 @@ func (d *driver) dial(ctx context.Context, r *Request) {
 }
 
 func (d *driver) conclude(ctx context.Context, a answer) {
-	if a.result.Verdict == Retry && ctx.Err() != nil {
+	if a.result.Verdict == Retry && (ctx.Err() != nil || errors.Is(a.result.Cause, ErrHungUp)) {
 		d.abandon(a.request)
 	} else {
 		d.finish(a.request, a.result, d.now())

@@ -51,8 +51,7 @@ func (l *link) hasten(now instant) {
 
 // urgent reports whether anything but an acknowledgement waits for the next confirmation.
 func (m *machine) urgent() bool {
-	spans := m.link.unconfirmed.all()
-	return m.closed || m.link.hastened || len(spans) > 0 && spans[len(spans)-1].parcel.Pressing()
+	return m.closed || m.link.hastened || m.link.unconfirmed.pressing()
 }
 
 // checkAt returns when to ask for confirmation.

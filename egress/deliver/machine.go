@@ -33,7 +33,6 @@ type machine struct {
 	observer observer
 
 	waiting   queue
-	hurry     bool // a source is held up by what waits
 	closed    bool
 	byteLimit int // MaxBytes, or less after TooLarge
 	endpoints endpoints
@@ -60,7 +59,6 @@ func (m *machine) wants() bool {
 }
 
 func (m *machine) add(p *connector.Parcel, now instant) {
-	m.hurry = m.Linger > 0 && (m.hurry && m.waiting.count > 0 || p.Pressing())
 	m.waiting.pushBack(span{parcel: p, to: p.Len(), arrived: now})
 }
 
@@ -107,11 +105,10 @@ func (m *machine) due() instant {
 		}
 		return never
 	}
-	front := m.waiting.all()[0]
-	if m.Linger == 0 || m.hurry || m.closed || !m.wants() || m.OneEnvelope && m.mixed() {
+	if m.Linger == 0 || m.closed || !m.wants() || m.waiting.pressing() || m.OneEnvelope && m.mixed() {
 		return 0
 	}
-	return front.arrived + m.Linger
+	return m.waiting.all()[0].arrived + m.Linger
 }
 
 // mixed reports whether the first request can be seen to end at another envelope.

@@ -11,6 +11,9 @@ type queue struct {
 
 func (q *queue) all() []span { return q.spans[q.start:] }
 
+// pressing reports whether the source of the latest span, which has just grown its debt, is held up.
+func (q *queue) pressing() bool { return q.count > 0 && q.spans[len(q.spans)-1].parcel.Pressing() }
+
 func (q *queue) total(spans []span) {
 	for _, s := range spans {
 		q.count, q.size = q.count+s.len(), q.size+s.size()
