@@ -130,6 +130,18 @@ func TestBombs(t *testing.T) {
 	})
 }
 
+func TestALargeMessageIsMeasuredBeforeItIsKept(t *testing.T) {
+	member := []byte(encodeStream(t, using("compress", "zstd"), strings.Repeat("0123456789abcdef", 64<<10)))
+	r, got := setup{chain: "'decompress'"}.open(t)
+	bomb := bytes.Repeat(member, 10000)
+	if used := allocated(func() { r.Message(bomb, 1) }); used > 24<<20 {
+		t.Errorf("a bomb allocated %d", used)
+	}
+	got.expectCause(t, "--max-decompressed-size")
+	r.Message(bomb[:5*len(member)], 1)
+	got.expect(t, rejected, strings.Repeat("0123456789abcdef", 5*64<<10))
+}
+
 func TestClaimedSizesAreNotAllocated(t *testing.T) {
 	xz := []byte(encodeStream(t, using("compress", "xz"), "a"))
 	xz[16] = 38 // a window of 2 GiB

@@ -106,8 +106,7 @@ func withFramers(steps []step, o *DecodeOptions) []step {
 		}
 		steps = slices.Insert(steps, at, lines())
 	case first < 0:
-		streamsOnly := o.Codec.Name == "string" || o.Codec.Name == "binary"
-		return append(steps, splitStep(&splitting{o.Codec, limit, streamsOnly}))
+		return append(steps, splitStep(&splitting{o.Codec, limit}))
 	case steps[first].is(wantsLines):
 		steps = slices.Insert(steps, first, lines())
 	default:

@@ -1,7 +1,6 @@
 package frame
 
 import (
-	"fmt"
 	"sync"
 
 	"temblor/codec"
@@ -61,7 +60,13 @@ type decompressor struct {
 	decided   bool
 	head      []byte
 	running   *inflation
+	// size is what a message has decompressed to so far, and room how much of that is kept.
+	size, room int
 }
+
+// keptUnmeasured is the most output that is kept before its size is known. A message that makes more
+// is first only measured, and then decoded again, so that a bomb is refused without being stored.
+const keptUnmeasured = 4 << 20
 
 func (d *decompressor) put(p piece) {
 	if p.extent == whole {
@@ -103,7 +108,13 @@ func (d *decompressor) putMessage(p *piece) {
 	}
 	engine := d.borrow(algorithm)
 	d.spare(len(p.Data))
+	d.size, d.room = 0, keptUnmeasured
 	err := engine.All(p.Data, d)
+	if err == nil && d.size > d.room {
+		d.spare(d.size)
+		d.size, d.room = 0, d.size
+		err = engine.All(p.Data, d)
+	}
 	d.idle[algorithm].Put(engine)
 	if err != nil {
 		d.rejectSample(p.Frame, d.reader.decoding.limit.bytes, err)
@@ -114,10 +125,12 @@ func (d *decompressor) putMessage(p *piece) {
 
 // Write takes what a message decompresses to.
 func (d *decompressor) Write(p []byte) (int, error) {
-	if len(d.scratch.data)+len(p) > d.limits.Decompressed {
+	if d.size += len(p); d.size > d.limits.Decompressed {
 		return 0, d.tooLarge
 	}
-	d.scratch.add(d.pool(), p)
+	if d.size <= d.room {
+		d.scratch.add(d.pool(), p)
+	}
 	return len(p), nil
 }
 
@@ -168,10 +181,6 @@ func (d *decompressor) feed(p *piece, input []byte) {
 func (d *decompressor) breakOff(near Frame, cause error) {
 	d.own[0].extra = 0
 	d.interrupt(near, cause)
-}
-
-func restSkipped(cause error) error {
-	return fmt.Errorf("%w; the rest of the stream is skipped", cause)
 }
 
 func (d *decompressor) giveUp(cause error) {

@@ -55,6 +55,12 @@ func NewEncoding(o EncodeOptions) (*Encoding, error) {
 		}
 		steps = append(steps, s)
 	}
+	if o.Codec.Records && len(steps) > 0 && steps[0].suffix == "\n" {
+		// As in a Decoding, the format's own framing stands in for lines, so that it can be read back.
+		if steps[0] = suffixStep(o.Codec.Terminator); o.Codec.Terminator == "" {
+			steps = steps[1:]
+		}
+	}
 	if o.Stream && o.Codec.Terminator != "" && !slices.ContainsFunc(steps, func(s outputStep) bool { return s.frames }) {
 		steps = slices.Insert(steps, 0, suffixStep(o.Codec.Terminator))
 	}

@@ -1,6 +1,7 @@
 package frame_test
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -62,17 +63,19 @@ func TestAnOversizedEventCostsOnlyItself(t *testing.T) {
 
 func TestWhatTheAgentIsTold(t *testing.T) {
 	for _, c := range []struct {
-		chain, suffix          string
+		chain, codec, suffix   string
 		stream, only, stateful bool
 	}{
 		{only: true},
+		{chain: "'separate'", codec: "msgpack", stream: true, only: true},
+		{chain: "'separate'", codec: "yaml", stream: true, suffix: "---\n", only: true},
 		{stream: true, suffix: "\n", only: true},
 		{chain: with("separate", "'separator':'|'") + ",'separate'", stream: true, suffix: "|\n", only: true},
 		{chain: using("compress", "gzip")},
 		{chain: using("streaming-compress", "xz2"), stateful: true},
 		{chain: "'separate','collect'", stateful: true},
 	} {
-		e, err := frame.NewEncoding(frame.EncodeOptions{Postprocessors: chain(t, c.chain), Codec: traitsOf("json"), Limits: codec.DefaultLimits(), Stream: c.stream})
+		e, err := frame.NewEncoding(frame.EncodeOptions{Postprocessors: chain(t, c.chain), Codec: traitsOf(t, cmp.Or(c.codec, "json"), codec.DefaultLimits()), Limits: codec.DefaultLimits(), Stream: c.stream})
 		must(t, err)
 		if suffix, only := e.Suffix(); suffix != c.suffix || only != c.only || e.Stateful() != c.stateful {
 			t.Errorf("%+v: got %q, %v, %v", c, suffix, only, e.Stateful())

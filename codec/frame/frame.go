@@ -12,6 +12,7 @@
 package frame
 
 import (
+	"errors"
 	"fmt"
 
 	"temblor/codec"
@@ -33,6 +34,12 @@ type Receiver interface {
 	// Reject reports input that makes no frame. If that was oversized or shed, Data is only its start.
 	Reject(f Frame, cause error)
 }
+
+// ErrRestSkipped is within the cause of a rejection after which no frame can be found again in a
+// byte stream. A source does well to close such a connection, so that its peer starts afresh.
+var ErrRestSkipped = errors.New("the rest of the stream is skipped")
+
+func restSkipped(cause error) error { return fmt.Errorf("%w; %w", cause, ErrRestSkipped) }
 
 // sampleSize is the most that is shown of a frame that cannot be kept.
 const sampleSize = 1024

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"temblor/codec/frame"
 )
 
 func prefixed(size byte, data string) string {
@@ -58,8 +60,8 @@ func framingCases() []framingCase {
 		{"a broken document", setup{codec: "json"}, "{\"a\":[\n{}\n{}\n[1]\n", []string{`{"a":[`, "{}", "{}", "[1]"}, []int64{1, 2, 3, 4}},
 		{"oversized document", setup{codec: "json", event: 8}, "[1]{\n \"a\": \"\\\"}" + long + "\",\n \"b\": {}\n}[2]\n[3]", []string{"[1]", rejected, "[2]", "[3]"}, []int64{1, 1, 4, 5}},
 		{"the codec's lines", setup{codec: "influx", event: 4}, "a\r\n\n" + long + "\nabcd\r\nb", []string{"a", rejected, "abcd", "b"}, []int64{1, 3, 4, 5}},
-		{"records replace separate", setup{chain: separate, codec: "records"}, "\"a\nb\"\nc\n", []string{"\"a\nb\"", "c"}, []int64{1, 3}},
-		{"records replace lines", setup{lines: true, codec: "records"}, "\"a\nb\"\nc", []string{"\"a\nb\"", "c"}, nil},
+		{"records replace separate", setup{chain: separate, codec: "csv"}, "\"a\nb\"\nc\n", []string{"\"a\nb\"", "c"}, []int64{1, 3}},
+		{"records replace lines", setup{lines: true, codec: "csv"}, "\"a\nb\"\nc", []string{"\"a\nb\"", "c"}, nil},
 		{"lines asked for", setup{lines: true, codec: "json"}, "{}{}\n[\n", []string{"{}{}", "["}, nil},
 		{"lines asked for, with base64", setup{lines: true, chain: "'base64'"}, "YQ==\nYg==\n", []string{"a", "b"}, nil},
 		{"lines asked for, not compressed", setup{lines: true, chain: "'decompress'"}, "xa\n(b\n", []string{"xa", "(b"}, nil},
@@ -82,7 +84,7 @@ func framingCases() []framingCase {
 }
 
 func allCases() []framingCase {
-	return slices.Concat(framingCases(), multilineCases(), containerCases())
+	return slices.Concat(framingCases(), codecCases(), multilineCases(), containerCases())
 }
 
 func TestFramesWhereverAReadEnds(t *testing.T) {
@@ -149,6 +151,7 @@ func TestMessages(t *testing.T) {
 		{setup{}, []string{"a\nb\n", "\uFEFFc", utf16LE("\uFEFFd"), "e"}, []string{"a\nb\n", "c", "d", "e"}},
 		{setup{codec: "binary", event: 2}, []string{"a\n", "", "abc"}, []string{"a\n", "", rejected}},
 		{setup{codec: "influx"}, []string{"a\nb", "", "c\n"}, []string{"a", "b", "c"}},
+		{setup{codec: "syslog"}, []string{"<1>a\n\tb\n", "<1>c\n<1>d", "4 <1>e"}, []string{"<1>a\n\tb", "<1>c", "<1>d", "<1>e"}},
 		{setup{codec: "json"}, []string{"{}[", "1"}, []string{"{}", "[", "1"}},
 		{setup{chain: "'separate'", event: 2}, []string{"a\nb", "long", "c"}, []string{"a", "b", rejected, "c"}},
 		{setup{chain: "'length-prefixed'"}, []string{prefixed(2, "a"), prefixed(1, "b")}, []string{rejected, "b"}},
@@ -244,6 +247,18 @@ func TestALyingPrefixAllocatesNothing(t *testing.T) {
 	}
 	r.Close()
 	got.expectCause(t, "7999997 bytes short")
+}
+
+func TestAStreamThatCannotGoOnSaysSo(t *testing.T) {
+	for _, preprocessor := range []string{"'length-prefixed'", using("decompress", "gzip")} {
+		r, got := setup{chain: preprocessor}.open(t)
+		write(r, "plain text, by mistake\n")
+		write(r, "and more of it\n")
+		r.Close()
+		if got.expect(t, rejected); !errors.Is(got.causes[0], frame.ErrRestSkipped) {
+			t.Errorf("%s: got %v", preprocessor, got.causes)
+		}
+	}
 }
 
 func TestIdleReadersAreSmall(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 func FuzzFraming(f *testing.F) {
 	var decodings []*frame.Decoding
 	for _, c := range allCases() {
-		// Where the JSON splitter gives up on a broken document depends on how much of it fits.
-		if c.codec != "json" || c.event == 0 {
+		// Where a codec gives up on a broken, oversized document depends on how much of it is in sight.
+		if c.event == 0 || c.chain != "" || c.codec == "influx" {
 			f.Add(uint8(len(decodings)), uint8(3), c.input)
 			decodings = append(decodings, c.decoding(f))
 		}

@@ -2,6 +2,7 @@ package frame_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -10,10 +11,10 @@ import (
 	"testing"
 
 	"temblor/codec"
+	"temblor/codec/catalog"
 	"temblor/codec/config"
 	"temblor/codec/frame"
 	"temblor/codec/json"
-	"temblor/codec/lines"
 )
 
 var algorithms = []string{"gzip", "zlib", "zstd", "snappy", "lz4", "xz", "brotli"}
@@ -37,36 +38,11 @@ func with(name, settings string) string {
 
 func using(name, algorithm string) string { return with(name, "'algorithm':'"+algorithm+"'") }
 
-func traitsOf(name string) codec.Traits {
-	switch name {
-	case "json":
-		return json.Styled(json.Style{}, codec.DefaultLimits()).Traits()
-	case "binary":
-		return codec.Traits{Name: name}
-	case "records":
-		return codec.Traits{Name: name, Text: true, Records: true, NewSplitter: func() codec.Splitter { return quotedLines{} }}
-	case "":
-		name = "string"
-	}
-	return lines.Traits(name)
-}
-
-// quotedLines splits at line feeds outside quotes.
-type quotedLines struct{}
-
-func (quotedLines) Reset() {}
-
-func (quotedLines) Split(data []byte, atEnd bool) (int, []byte, error) {
-	quoted := false
-	for i, c := range data {
-		if quoted = quoted != (c == '"'); c == '\n' && !quoted {
-			return i + 1, data[:i], nil
-		}
-	}
-	if atEnd {
-		return len(data), data, nil
-	}
-	return 0, nil, nil
+func traitsOf(t testing.TB, name string, limits codec.Limits) codec.Traits {
+	t.Helper()
+	c, err := catalog.New(config.Named{Name: cmp.Or(name, "string")}, limits)
+	must(t, err)
+	return c.Traits()
 }
 
 // setup describes a Decoding. The codec is `string` unless it is named.
@@ -86,7 +62,7 @@ func (s setup) decoding(t testing.TB) *frame.Decoding {
 		limits.Decompressed = s.decompressed
 	}
 	d, err := frame.NewDecoding(frame.DecodeOptions{
-		Preprocessors: chain(t, s.chain), Codec: traitsOf(s.codec), Limits: limits, Encoding: s.encoding, Lines: s.lines,
+		Preprocessors: chain(t, s.chain), Codec: traitsOf(t, s.codec, limits), Limits: limits, Encoding: s.encoding, Lines: s.lines,
 	})
 	if err != nil {
 		t.Fatal(err)

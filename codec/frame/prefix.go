@@ -17,6 +17,8 @@ var (
 const (
 	binaryPrefixSize = 8
 	mostPrefixDigits = 18
+	// longestCredible is a length past which a frame will not end while the stream lasts.
+	longestCredible = 1 << 36
 )
 
 // lengthFramer is the `length-prefixed` and `textual-length-prefixed` preprocessors. Memory follows
@@ -106,14 +108,20 @@ func (l *lengthFramer) readPrefix(p *piece, from int) int {
 		}
 	}
 	if l.state == inBody && l.left > uint64(l.limit.bytes) {
-		l.refuse(held, p.Data[from:from+int(min(l.left, uint64(len(p.Data)-from)))], l.limit.sampleSize(), l.limit.exceeded)
+		cause := l.limit.exceeded
+		if l.left > longestCredible && p.extent != whole {
+			cause = restSkipped(cause)
+		}
+		l.refuse(held, l.bodyIn(p.Data[from:]), l.limit.sampleSize(), cause)
 	}
 	return from
 }
 
+func (l *lengthFramer) bodyIn(data []byte) []byte { return data[:min(l.left, uint64(len(data)))] }
+
 func (l *lengthFramer) readBody(p *piece, from int) int {
 	held := &l.own[0]
-	body := p.Data[from : from+int(min(l.left, uint64(len(p.Data)-from)))]
+	body := l.bodyIn(p.Data[from:])
 	from += len(body)
 	l.left -= uint64(len(body))
 	if l.left > 0 || len(held.data) > 0 {

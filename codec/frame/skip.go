@@ -7,8 +7,8 @@ import (
 )
 
 // Skipper finds the end of a frame that is too large to keep. A codec.Splitter may also be a
-// Skipper. Without one, JSON is skipped by its brackets, other text to the end of the line, and
-// anything else to the end of the stream.
+// Skipper. Without one, JSON and YAML are skipped to the end of the document, other text to the
+// end of the line, and anything else to the end of the stream.
 type Skipper interface {
 	// Skip follows a Reset, and is given the frame from its first byte on, a piece at a time and
 	// none of it twice. It returns how much of data belongs to the frame, and whether that ends it.
@@ -23,6 +23,8 @@ func newSkipper(split codec.Splitter, traits *codec.Traits) Skipper {
 		return own
 	case traits.Name == "json":
 		return new(jsonSkipper)
+	case traits.Name == "yaml":
+		return &yamlSkipper{matched: -1}
 	case traits.Text:
 		return lineSkipper{}
 	}
@@ -74,6 +76,31 @@ func (j *jsonSkipper) Skip(data []byte) (int, bool) {
 			}
 		}
 		j.startsLine = c == '\n'
+	}
+	return len(data), false
+}
+
+// yamlSkipper ends a document after `---` or `...`, or before a record, at the start of a line.
+type yamlSkipper struct {
+	// matched is how much of a marker the line starts with, or -1 if it is no marker.
+	matched int
+	marker  byte
+}
+
+func (y *yamlSkipper) Skip(data []byte) (int, bool) {
+	for i, c := range data {
+		switch {
+		case y.matched == len("---") && c <= ' ':
+			return i + 1, true
+		case y.matched == 0 && c == '{':
+			return i, true
+		case c == '\n':
+			y.matched = 0
+		case y.matched == 0 && (c == '-' || c == '.'), y.matched > 0 && c == y.marker:
+			y.matched, y.marker = y.matched+1, c
+		default:
+			y.matched = -1
+		}
 	}
 	return len(data), false
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"temblor/codec"
+	"temblor/codec/lines"
 )
 
 var errUnsplittable = errors.New("the input ends in an unfinished frame")
@@ -13,8 +14,18 @@ var errUnsplittable = errors.New("the input ends in an unfinished frame")
 type splitting struct {
 	traits codec.Traits
 	limit  sizeLimit
-	// streamsOnly leaves whole messages uncut.
-	streamsOnly bool
+}
+
+// asOneFrame returns a whole message as a frame, in the formats where that is what it is.
+func (s *splitting) asOneFrame(m []byte) (frame []byte, one bool) {
+	switch s.traits.Name {
+	case "string", "binary":
+		return m, true
+	case "syslog":
+		// A datagram is one message, line breaks and all, unless another priority shows otherwise.
+		return lines.Chomp(m), len(m) > 0 && m[0] == '<' && !bytes.Contains(m, []byte("\n<"))
+	}
+	return m, false
 }
 
 // splitter frames a stream with the codec's Splitter.
@@ -27,7 +38,16 @@ type splitter struct {
 	skipper Skipper
 	// line is the number of the next byte's line, and step what a line feed adds to it.
 	line, step int64
+	frames     [2]part
 }
+
+// The parts of a splitter.
+const (
+	unsplit    = iota // the frame whose end has yet to come
+	passedOver        // the frame that the codec's splitter refused
+)
+
+func (s *splitter) parts() []part { return s.frames[:] }
 
 // firstTopUp is how much of a read is first copied behind an unfinished frame. It doubles until the
 // frame ends, and the rest of the read is then split where it lies.
@@ -37,7 +57,14 @@ const firstTopUp = 512
 const splitSlack = 32
 
 func (s *splitter) put(p piece) {
-	if s.traits.NewSplitter == nil || s.streamsOnly && p.extent == whole {
+	if p.extent == whole {
+		if frame, one := s.asOneFrame(p.Data); one {
+			p.Data = frame
+			s.emit(p)
+			return
+		}
+	}
+	if s.traits.NewSplitter == nil {
 		if len(p.Data) > 0 || p.extent == whole {
 			s.emit(p)
 		}
@@ -47,7 +74,7 @@ func (s *splitter) put(p piece) {
 		s.split = s.traits.NewSplitter()
 	}
 	s.line, s.step = s.numbering(&p, s.traits.Text && !s.reader.resumed)
-	held, from := &s.own[0], 0
+	held, from := &s.frames[unsplit], 0
 	for {
 		if held.open && !held.skipping {
 			from = s.continueHeld(&p, from)
@@ -58,7 +85,7 @@ func (s *splitter) put(p piece) {
 		if held.open {
 			break
 		}
-		from += s.splitAll(&p, p.Data[from:], p.extent != partial)
+		from = s.splitAll(&p, from)
 		if from == len(p.Data) {
 			break
 		}
@@ -70,22 +97,25 @@ func (s *splitter) put(p piece) {
 		s.overflow(p.Data[from:], s.limit.sampleSize(), s.limit.exceeded)
 		from = len(p.Data)
 	}
-	s.reached(&p, s.line)
+	if s.reached(&p, s.line); p.extent != partial {
+		s.split.Reset()
+		s.frames[passedOver].end()
+	}
 }
 
-// splitAll delivers the frames in data, and returns the bytes consumed.
-func (s *splitter) splitAll(p *piece, data []byte, atEnd bool) int {
-	used := 0
-	for used < len(data) {
-		n := s.splitOne(p, data[used:], atEnd)
+// splitAll delivers the frames in p.Data[from:], and returns where the rest begins.
+func (s *splitter) splitAll(p *piece, from int) int {
+	for from < len(p.Data) {
+		n := s.splitOne(p, p.Data[from:], p.extent != partial)
 		if n == 0 {
 			break
 		}
-		used += n
+		from += n
 	}
-	return used
+	return from
 }
 
+// splitOne returns the bytes consumed from data, which is the end of p or else what is held.
 func (s *splitter) splitOne(p *piece, data []byte, atEnd bool) int {
 	n, frame, err := s.split.Split(data, atEnd)
 	if n == 0 {
@@ -102,12 +132,16 @@ func (s *splitter) splitOne(p *piece, data []byte, atEnd bool) int {
 		}
 		s.line += countLines(data[:n])
 	}
+	if frame != nil {
+		s.frames[passedOver].end()
+	}
 	switch {
 	case len(frame) > s.limit.bytes:
 		s.rejectSample(f, s.limit.sampleSize(), s.limit.exceeded)
 	case err != nil:
 		if frame == nil {
 			f.Data = data[:min(n, sampleSize)]
+			s.passOver(p, data)
 		}
 		s.reject(f, err)
 	case frame == nil, len(frame) == 0 && s.traits.Text:
@@ -119,11 +153,23 @@ func (s *splitter) splitOne(p *piece, data []byte, atEnd bool) int {
 	return n
 }
 
+// passOver keeps the stream from being resumed within a frame that the codec's splitter refused and
+// may still be discarding. Only its next frame shows that it is done.
+func (s *splitter) passOver(p *piece, data []byte) {
+	switch held, refused := &s.frames[unsplit], &s.frames[passedOver]; {
+	case refused.open:
+	case held.open:
+		refused.begin(Frame{}, held.origin)
+	default:
+		refused.begin(Frame{}, p.origin(len(p.Data)-len(data)))
+	}
+}
+
 func countLines(data []byte) int64 { return int64(bytes.Count(data, []byte{'\n'})) }
 
 // continueHeld feeds p.Data[from:] to the unfinished frame, and returns where in p to go on.
 func (s *splitter) continueHeld(p *piece, from int) int {
-	held := &s.own[0]
+	held := &s.frames[unsplit]
 	earlier := len(held.data) // bytes that came before p
 	for topUp := firstTopUp; ; topUp *= 2 {
 		n := min(topUp, len(p.Data)-from, s.limit.bytes+splitSlack-len(held.data))
@@ -160,7 +206,7 @@ func (s *splitter) continueHeld(p *piece, from int) int {
 }
 
 func (s *splitter) shed(cause error) bool {
-	held := &s.own[0]
+	held := &s.frames[unsplit]
 	if !held.open || held.skipping {
 		return false
 	}
@@ -171,7 +217,7 @@ func (s *splitter) shed(cause error) bool {
 
 // overflow rejects the unfinished frame, which is what is held, or else more.
 func (s *splitter) overflow(more []byte, sample int, cause error) {
-	held := &s.own[0]
+	held := &s.frames[unsplit]
 	s.split.Reset()
 	if s.skipper = newSkipper(s.split, &s.traits); s.skipper == nil {
 		cause = restSkipped(cause)
@@ -198,7 +244,7 @@ func (s *splitter) skip(p *piece, from int) int {
 	}
 	s.line += s.step * countLines(p.Data[from:from+n])
 	if ended || p.extent != partial {
-		s.own[0].end()
+		s.frames[unsplit].end()
 		s.split.Reset()
 	}
 	return from + n
