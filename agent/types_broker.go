@@ -1,0 +1,5 @@
+package agent
+
+import "temblor/pipeline/connector"
+
+func brokerTypes() []connector.Type { return nil }
