@@ -3,7 +3,6 @@ package influx
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"strconv"
 	"strings"
@@ -15,42 +14,24 @@ import (
 	"temblor/codec/value"
 )
 
-// After a longer line than this, the buffers that grew for it are let go.
-const maxIdleLine = 64 << 10
+// The sizes of the buffer that lines are copied to. A longer line is read where it is.
+const smallestBuffer, largestBuffer = 512, 64 << 10
 
 // Decoder decodes one line at a time, for one goroutine. The zero Decoder is ready for use.
 type Decoder struct {
 	// Precision may be changed between lines.
 	Precision Precision
 
-	// The library's decoder cannot be reset, so one lives on, reading each line from feed. Only an
-	// error, which leaves it somewhere within a line, costs a new one.
-	tokens  *lineprotocol.Decoder
-	feed    feed
-	doubled []byte
+	// The library's decoder allocates and cannot be reset, and over a reader its buffer grows
+	// without end. So each line is copied to buffer, and read by a copy of fresh: an unused decoder
+	// of that buffer. Between lines the buffer is all zeros, in which no quote can close.
+	tokens, fresh lineprotocol.Decoder
+	buffer        []byte
 
 	arena *value.Arena
 	// line is the line while its tokens can be borrowed from it, and at is where the next begins.
 	line string
 	at   int
-}
-
-// feed is a reader of one line and a line break.
-type feed struct {
-	rest  string
-	ended bool
-}
-
-func (f *feed) Read(p []byte) (int, error) {
-	if f.ended {
-		return 0, io.EOF
-	}
-	n := copy(p, f.rest)
-	if f.rest = f.rest[n:]; n < len(p) {
-		p[n], f.ended = '\n', true
-		n++
-	}
-	return n, nil
 }
 
 // Decode implements codec.Decoder. It needs in.Arena, and in.Now for a line without a timestamp.
@@ -59,30 +40,35 @@ func (d *Decoder) Decode(frame []byte, in *codec.Input) (value.Value, error) {
 	if line == "" {
 		return value.Null(), codec.ErrNoEvent
 	}
-	d.arena, d.line, d.at, d.feed = in.Arena, line, 0, feed{rest: line}
+	d.arena, d.line, d.at = in.Arena, line, 0
 	if strings.IndexByte(line, '\\') >= 0 {
-		d.doubled = protectBackslashes(d.doubled[:0], line)
-		d.line, d.feed.rest = "", value.Borrow(d.doubled)
+		d.line, line = "", d.arena.Commit(protectBackslashes(d.arena.Spare(), line))
 	}
-	hasBreaks := strings.IndexByte(line, '\n') >= 0
-	if hasBreaks {
-		d.line = ""
+	if len(line) >= largestBuffer || strings.IndexByte(line, '\n') >= 0 {
+		return d.decodeInPlace(line, in.Now)
 	}
-	if d.tokens == nil {
-		d.tokens = lineprotocol.NewDecoder(&d.feed)
+	if len(line) >= len(d.buffer) {
+		d.buffer = make([]byte, min(max(smallestBuffer, 2*len(line)), largestBuffer))
+		d.fresh = *lineprotocol.NewDecoderWithBytes(d.buffer)
 	}
+	d.tokens, d.buffer[copy(d.buffer, line)] = d.fresh, '\n'
 	point, err := d.point(in.Now)
-	if err == nil && hasBreaks && d.tokens.Next() {
-		err = errors.New("the frame holds more than one line")
-	}
-	if err != nil || hasBreaks || len(line) > maxIdleLine {
-		d.tokens, d.doubled = nil, nil
-	}
-	d.line, d.feed.rest = "", ""
-	if err != nil {
+	clear(d.buffer[:len(line)+1])
+	if d.line = ""; err != nil {
 		return value.Null(), describe(err)
 	}
 	return point, nil
+}
+
+// decodeInPlace takes what is huge, or has line breaks, which are allowed only within strings.
+func (d *Decoder) decodeInPlace(text string, now int64) (value.Value, error) {
+	d.line, d.tokens = "", *lineprotocol.NewDecoderWithBytes(value.View(text))
+	point, err := d.point(now)
+	if err == nil && d.tokens.Next() {
+		err = errors.New("the frame holds more than one line")
+	}
+	d.tokens = d.fresh
+	return point, describe(err)
 }
 
 // protectBackslashes doubles those of `\n`, `\r` and `\t` in string fields, which the library
@@ -114,7 +100,7 @@ func protectBackslashes(dst []byte, line string) []byte {
 	return dst
 }
 
-// describe drops the library's line number, which counts every line that it ever read.
+// describe drops the library's line number, which is not that of the stream.
 func describe(err error) error {
 	const longest = 200 // the library quotes whole tokens
 	if syntax, ok := errors.AsType[*lineprotocol.DecodeError](err); ok {
@@ -241,6 +227,12 @@ func (d *Decoder) fieldValue(kind lineprotocol.ValueKind, token []byte) (v value
 }
 
 func (d *Decoder) timestamp(now int64) (value.Value, error) {
+	if d.Precision == Nanosecond && d.at < len(d.line) && d.line[d.at-1] == ' ' {
+		// Where the rest of the line is one integer, there is nothing left to cut.
+		if timestamp, ok := wire.Int(d.line[d.at:]); ok {
+			return timestamp, nil
+		}
+	}
 	token, err := d.tokens.TimeBytes()
 	if token == nil {
 		return value.Int(now), err

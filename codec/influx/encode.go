@@ -48,8 +48,11 @@ func (e *encoder) write(w *wire.Writer, point value.Value) {
 	e.writeTimestamp(w, w.Optional(point, "timestamp", value.KindInt))
 }
 
+// isBare reports whether a name can be written as it is.
+func isBare(name string) bool { return name != "" && nameSpecials.Span(name) == len(name) }
+
 func writeMeasurement(w *wire.Writer, name string) {
-	if nameSpecials.Span(name) == len(name) && !strings.HasPrefix(name, "#") {
+	if isBare(name) && name[0] != '#' {
 		w.String(name)
 		return
 	}
@@ -63,7 +66,7 @@ func writeMeasurement(w *wire.Writer, name string) {
 // writeKey refuses a key that it cannot write exactly: a changed one might collide with another.
 func writeKey(w *wire.Writer, separator byte, key string) {
 	w.Byte(separator)
-	if key != "" && nameSpecials.Span(key) == len(key) {
+	if isBare(key) {
 		w.String(key)
 	} else {
 		if key == "" || controls.Span(key) < len(key) || hasEscapingBackslash(key) {
@@ -106,6 +109,10 @@ func (e *encoder) writeTags(w *wire.Writer, set *value.Record) {
 	for i := 0; i < len(tags) && w.OK(); i++ {
 		key, v := tags[i].Key, tags[i].Value
 		text := v.Str()
+		if v.Kind() == value.KindString && isBare(key) && isBare(text) && !isReservedTag(key) {
+			w.Out = append(append(append(append(w.Out, ','), key...), '='), text...)
+			continue
+		}
 		// No spelling of a final backslash keeps InfluxDB from taking it for an escape.
 		for text != "" && text[len(text)-1] == '\\' {
 			text = text[:len(text)-1]

@@ -27,7 +27,7 @@ var (
 type reader struct {
 	rest   []byte
 	in     *codec.Input
-	limits *codec.Limits
+	limits codec.Limits
 	owed   int64 // items that are promised and not yet begun
 	memory int64
 }
@@ -36,7 +36,7 @@ func decodeDocument(frame []byte, in *codec.Input, limits codec.Limits) (value.V
 	if len(frame) == 0 {
 		return value.Null(), codec.ErrNoEvent
 	}
-	r, repaired := reader{rest: frame, in: in, limits: &limits, owed: 1}, in.Repaired
+	r, repaired := reader{rest: frame, in: in, limits: limits, owed: 1}, in.Repaired
 	v, err := r.value(0)
 	in.Repaired = min(in.Repaired, repaired+1)
 	if err == nil && len(r.rest) > 0 {
@@ -67,7 +67,7 @@ func (r *reader) value(depth int) (value.Value, error) {
 		return value.Null(), r.limits.TooDeep()
 	}
 	if r.memory += bytesPerContainer + children*bytesPerItem; r.memory > int64(r.limits.Memory) {
-		return value.Null(), wire.TooManyValues(*r.limits)
+		return value.Null(), wire.TooManyValues(r.limits)
 	}
 	if r.rest = r.rest[size:]; kind == msgp.MapType {
 		return r.record(int(children/2), depth+1)
@@ -122,7 +122,7 @@ func (r *reader) key(depth int) (string, error) {
 	case key.Kind() >= value.KindArray:
 		return "", fmt.Errorf("a key cannot be of type %s", key.Kind())
 	}
-	text, err := json.Append(r.in.Arena.Spare(), key, json.Style{}, *r.limits)
+	text, err := json.Append(r.in.Arena.Spare(), key, json.Style{}, r.limits)
 	return r.in.Arena.Commit(text), err
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"temblor/codec/internal/wire"
 	"temblor/codec/value"
@@ -121,11 +122,10 @@ func (e encoder) writeBSD(w *wire.Writer, event value.Value) {
 		timestamp = value.Int(time.Now().UnixNano()) // the format has no way to leave it out
 	}
 	w.Out = time.Unix(0, timestamp.Int()).In(e.zone).AppendFormat(w.Out, time.Stamp)
-	writeField(w, event, "hostname", notInHost, longestHostname)
-	if last := &w.Out[len(w.Out)-1]; *last == ':' {
-		*last = '_' // or it would be a tag
-	}
 	appname, procid := wire.Member(event, "appname"), wire.Member(event, "procid")
+	if !writeBSDHost(w, w.Optional(event, "hostname", value.KindString).Str()) && appname.IsNull() {
+		w.String(" -")
+	}
 	if appname.IsNull() && procid.IsNull() {
 		w.Byte(' ')
 	} else {
@@ -139,6 +139,24 @@ func (e encoder) writeBSD(w *wire.Writer, event value.Value) {
 	}
 	w.Byte(':')
 	e.writeStructuredData(w, event)
+}
+
+// writeBSDHost writes a space and the host, if there is one. A receiver takes a word for the tag
+// unless it looks like a domain name, so this makes it one.
+func writeBSDHost(w *wire.Writer, host string) bool {
+	isPunctuation := func(r rune) bool { return r > 'z' || !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	host = strings.TrimRightFunc(host[:min(len(host), longestHostname)], isPunctuation)
+	if host == "" {
+		return false
+	}
+	w.Byte(' ')
+	for _, r := range host {
+		if isPunctuation(r) && r != '.' && r != '_' {
+			r = '-'
+		}
+		w.Byte(byte(r))
+	}
+	return true
 }
 
 // writeField writes a space and the header field under key.
