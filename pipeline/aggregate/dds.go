@@ -11,7 +11,6 @@ import (
 
 const (
 	ddsAccuracy = 0.01
-	ddsBins     = 2048
 	ddsCeiling  = 1e300
 )
 
@@ -53,7 +52,7 @@ func (d *dds) record(sample float64) {
 
 func (d *dds) sketched() *ddsketch.DDSketch {
 	if d.sketch == nil {
-		d.sketch, _ = ddsketch.LogCollapsingLowestDenseDDSketch(ddsAccuracy, ddsBins)
+		d.sketch, _ = ddsketch.LogUnboundedDenseDDSketch(ddsAccuracy)
 		for _, sample := range d.bare {
 			_ = d.sketch.Add(sample)
 		}

@@ -1,0 +1,101 @@
+package graph
+
+import (
+	"temblor/codec/value"
+	"temblor/pipeline/compile"
+	"temblor/pipeline/event"
+	"temblor/pipeline/resolve"
+	"temblor/pipeline/syntax"
+)
+
+// selector is one worker's running select.
+type selector struct {
+	*selection
+	frame   compile.Frame
+	compile compile.Options
+	next    event.Receiver
+	fail    failure
+	result  compile.Expression
+	accepts compile.Predicate // nil without `having`
+	label   []byte
+}
+
+func (s *selection) start(w *wiring) (r running) {
+	run := &selector{selection: s, compile: w.compiling(), next: w.port(OutPort).receive, fail: w.failure()}
+	run.result = compile.NewExpression(s.target, run.compile)
+	if s.having != nil {
+		run.accepts = compile.NewPredicate(s.having, run.compile)
+	}
+	run.frame.Aggregates = make([]value.Value, firstCallSlot+len(s.calls))
+	run.frame.Aggregates[cardinalitySlot] = value.Int(0)
+	run.frame.Group = value.Freeze((*value.Arena)(nil).ArrayOf(value.Null(), value.String("[null]")))
+	switch {
+	case s.windows != nil:
+		windowed := run.startWindows(w)
+		r.receive, r.timed = run.grouper(windowed.add).receive, windowed.chain
+	case s.groups != nil:
+		r.receive = run.grouper(run.emitForGroup).receive
+	case s.target.IsEvent() && s.having == nil:
+		r.receive = run.next
+	default:
+		r.receive = run.receive
+	}
+	if s.where != nil {
+		r.receive = run.filter(s.where, r.receive)
+	}
+	return r
+}
+
+func (s *selector) filter(where *resolve.Program, next event.Receiver) event.Receiver {
+	holds, frame := compile.NewPredicate(where, s.compile), &s.frame
+	if s.groups != nil {
+		frame = &compile.Frame{Aggregates: frame.Aggregates} // it must not see the last event's group
+	}
+	return func(ctx *event.Context, e event.Event) {
+		frame.Context, frame.Event, frame.Meta = ctx, e.Value, e.Meta
+		if ok, err := holds(frame); ok {
+			next(ctx, e)
+		} else if err != nil {
+			s.fail(ctx, e, err)
+		}
+	}
+}
+
+func (s *selector) receive(ctx *event.Context, e event.Event) {
+	if err := s.emit(ctx, e); err != nil {
+		s.fail(ctx, e, err)
+	}
+}
+
+// emit evaluates the target, and passes it on if `having` accepts it.
+func (s *selector) emit(ctx *event.Context, e event.Event) error {
+	f := &s.frame
+	f.Context, f.Event, f.Meta = ctx, e.Value, e.Meta
+	v, err := s.result(f)
+	if err != nil {
+		return err
+	}
+	if s.accepts != nil {
+		f.Event = v
+		if ok, err := s.accepts(f); !ok {
+			return err
+		}
+	}
+	s.next(ctx, event.Event{Value: v, Meta: e.Meta})
+	return nil
+}
+
+func (s *selector) emitForGroup(ctx *event.Context, e event.Event, group []value.Value) error {
+	if err := s.setGroup(ctx, group); err != nil {
+		return err
+	}
+	return s.emit(ctx, e)
+}
+
+// placed gives a fault in the grouping of an event a position.
+func (s *selector) placed(err error) error {
+	if err == nil {
+		return nil
+	}
+	return syntax.At(s.at, err)
+}
