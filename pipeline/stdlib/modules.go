@@ -50,6 +50,7 @@ var modules = map[string]func() Module{
 	"std::time::nanos":                      nanosModule,
 	"std::type":                             typeModule,
 	"std::url":                              urlModule,
+	"std::win":                              winModule,
 	"tremor":                                group("The running agent, and ready-made parts of flows."),
 	"tremor::chash":                         chashModule,
 	"tremor::connectors":                    connectorsModule,
