@@ -71,6 +71,7 @@ type Stream struct {
 	expected int   // bytes that the call in progress may yet yield
 	overflow int   // batches that it has filled
 	held     int
+	muted    bool // batches are dropped
 }
 
 // Open starts a stream.
@@ -308,7 +309,11 @@ func (s *Stream) handOver() {
 	if b == nil {
 		return
 	}
-	s.batch, b.Ack = nil, s.ack
+	if s.batch = nil; s.muted {
+		b.Release()
+		return
+	}
+	b.Ack = s.ack
 	s.ack.Retain()
 	b.seal()
 	s.inlet.publish(b)
