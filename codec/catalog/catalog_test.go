@@ -20,7 +20,7 @@ func TestEveryCodecBuildsAndIsDocumented(t *testing.T) {
 	}
 	for _, name := range catalog.Names() {
 		built, err := catalog.New(config.Named{Name: name}, codec.DefaultLimits())
-		if err != nil || !strings.HasPrefix(name, built.Traits().Name) {
+		if err != nil || built.NewEncoder() == nil || built.NewDecoder(codec.Demand{}) == nil {
 			t.Errorf("%s: %v", name, err)
 		}
 		if !strings.Contains(string(manual), "| `"+name+"` |") {

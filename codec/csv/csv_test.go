@@ -80,8 +80,22 @@ func TestFraming(t *testing.T) {
 func TestAStrayQuoteCostsOneLine(t *testing.T) {
 	c, long := codectest.New(t, csv.New, `{"max_multiline":30}`), strings.Repeat("x", 30)
 	c.Splits(t, "a,\"stray\nb,c\nd,\"e\"\n", `a,"stray`, "b,c", `d,"e"`)
+	c.Splits(t, "a,\"stray\nb,c\n\"d\ne\"\n", `a,"stray`, "b,c", "\"d\ne\"")
 	c.Splits(t, "a,\"stray\nb,c\n", `a,"stray`, "b,c")
 	c.Splits(t, "\"stray\n"+long+"\n5\"\n", `"stray`, long, `5"`)
+}
+
+// Each of these lines leaves a quote open, whether or not one was open before it.
+func TestManyStrayQuotesAreSearchedOnce(t *testing.T) {
+	const line, count = "x\",\"y\n", 200_000
+	splitter, data := codectest.New(t, csv.New, "null").Traits().NewSplitter(), []byte(strings.Repeat(line, count))
+	for len(data) > 0 {
+		n, _, _ := splitter.Split(data, true)
+		if n != len(line) {
+			t.Fatalf("a row of %d bytes", n)
+		}
+		data = data[n:]
+	}
 }
 
 func TestAllocations(t *testing.T) {

@@ -11,6 +11,9 @@ import (
 type splitter struct {
 	dialect
 	reach int // the most bytes in a row of several lines
+	// hopeless is how many of the next bytes a search for a closing quote has crossed in vain.
+	// Not searching them again keeps the work linear.
+	hopeless int
 	progress
 }
 
@@ -26,7 +29,7 @@ func (s *splitter) Split(data []byte, atEnd bool) (consumed int, frame []byte, e
 	for {
 		n, line, _ := s.lines.Split(data[s.scanned:], atEnd)
 		if s.scanned > 0 && (n == 0 && (atEnd || len(data) > s.reach) || s.scanned+n > s.reach) {
-			return s.cut(data, s.firstLine)
+			return s.giveUp(data)
 		}
 		if n == 0 {
 			return 0, nil, nil
@@ -37,9 +40,9 @@ func (s *splitter) Split(data []byte, atEnd bool) (consumed int, frame []byte, e
 			}
 		}
 		if !s.scan(line) {
-			return s.cut(data, s.firstLine)
+			return s.giveUp(data)
 		}
-		if s.scanned += n; !s.quoted {
+		if s.scanned += n; !s.quoted || s.hopeless > 0 {
 			return s.cut(data, s.scanned)
 		}
 	}
@@ -65,9 +68,15 @@ func (s *splitter) scan(line []byte) bool {
 	}
 }
 
+// giveUp ends a row with a stray quote at its first line break.
+func (s *splitter) giveUp(data []byte) (consumed int, frame []byte, err error) {
+	s.hopeless = max(s.hopeless, s.scanned)
+	return s.cut(data, s.firstLine)
+}
+
 func (s *splitter) cut(data []byte, n int) (consumed int, frame []byte, err error) {
-	s.Reset()
+	s.progress, s.hopeless = progress{}, max(s.hopeless-n, 0)
 	return n, lines.Chomp(data[:n]), nil
 }
 
-func (s *splitter) Reset() { s.progress = progress{} }
+func (s *splitter) Reset() { s.progress, s.hopeless = progress{}, 0 }

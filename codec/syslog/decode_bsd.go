@@ -36,7 +36,7 @@ func (m *message) readBSD(s string, in *codec.Input, zone *time.Location) {
 			s = m.cutHost(s, strings.HasPrefix(rest, ":"))
 		}
 		m.structuredData, m.text = cutStructuredData(m.cutTag(s), in.Arena, 1)
-	case m.priority >= 0 && !(s != "" && wire.IsDigit(s[0])): // such as an uptime, which is no tag
+	case m.priority >= 0 && wire.SkipDigits(s, 0) == 0: // an uptime is no tag
 		m.text = m.cutTag(s)
 	default:
 		m.text = s
@@ -92,8 +92,8 @@ func (m *message) cutTag(s string) string {
 	}
 	rest, colon := strings.CutPrefix(rest, ":")
 	rest, space := strings.CutPrefix(rest, " ")
-	// The last test leaves `http://host` and `12:30` whole.
-	if !colon && !closed || !space && rest != "" && !(colon && closed) {
+	// Demanding the space leaves `http://host` and `12:30` whole.
+	if isTag := colon && closed || (colon || closed) && (space || rest == ""); !isTag {
 		return s
 	}
 	m.appname, m.procid = appname, procid

@@ -165,7 +165,7 @@ func (t *stamp) cutZoneAndYear(s string) string {
 	spaced, colon := strings.HasPrefix(after, " "), strings.HasPrefix(after, ":")
 	if spaced && len(t.cutYear(after[1:])) < len(after)-1 {
 		after = after[len(" 2026"):]
-	} else if !strings.HasPrefix(after, ": %") && !(known && (colon || spaced && hours == 0)) {
+	} else if isZone := strings.HasPrefix(after, ": %") || known && (colon || spaced && hours == 0); !isZone {
 		return s
 	}
 	if known {
