@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 GOARCH  ?= $(shell go env GOARCH)
-BUILD    = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+BUILD    = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X temblor/pipeline/stdlib.Version=$(VERSION)'
 
 # Tests run with released buffers overwritten, so that a stale borrow shows.
 TEST_BINARY = $(CURDIR)/.cache/temblor-test

@@ -13,11 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"temblor/codec/spell"
+	"temblor/pipeline/stdlib"
 	"temblor/pipeline/syntax"
 )
-
-// version is set by the linker.
-var version = "devel"
 
 const (
 	statusFailed = 1
@@ -85,7 +83,7 @@ func rootCommand() *cobra.Command {
 		runCommand(s), checkCommand(s), testCommand(s), deadLettersCommand(s),
 		group("server", "Run flows as a service", serverRunCommand(s)),
 	)
-	root.Version, root.SilenceErrors, root.SilenceUsage, root.TraverseChildren = version, true, true, true
+	root.Version, root.SilenceErrors, root.SilenceUsage, root.TraverseChildren = stdlib.Version, true, true, true
 	s.addGlobalFlags(root)
 	return root
 }

@@ -11,6 +11,7 @@ import (
 
 	"temblor/agent"
 	"temblor/codec/config"
+	"temblor/pipeline/stdlib"
 )
 
 type serverFlags struct {
@@ -77,7 +78,7 @@ func serve(s *settings, f *serverFlags, paths []string) error {
 		}
 		defer os.Remove(f.pidFile)
 	}
-	a.Log.Info("ready", "version", version, "flows", len(flows))
+	a.Log.Info("ready", "version", stdlib.Version, "flows", len(flows))
 
 	for {
 		select {

@@ -31,7 +31,7 @@ type settings struct {
 
 func newSettings() *settings {
 	return &settings{
-		instance: "temblor", limits: codec.DefaultLimits(), grace: 10 * time.Second,
+		instance: "tremor", limits: codec.DefaultLimits(), grace: 10 * time.Second,
 		logLevel: choiceOf("info", "debug", "warn", "error"), logFormat: choiceOf("text", "json"),
 	}
 }
