@@ -7,17 +7,17 @@ type kept struct {
 	seen  bool
 }
 
-func (k *kept) result(*value.Arena) value.Value { return k.value.Share() }
+func (k *kept) Result(*value.Arena) value.Value { return k.value.Share() }
 
 type first struct{ kept }
 
-func (f *first) add(v value.Value) {
+func (f *first) Add(v value.Value) {
 	if !f.seen {
 		f.kept = kept{value.Keep(v), true}
 	}
 }
 
-func (f *first) merge(later *first) {
+func (f *first) Merge(later *first) {
 	if !f.seen {
 		*f = *later
 	}
@@ -25,9 +25,9 @@ func (f *first) merge(later *first) {
 
 type last struct{ kept }
 
-func (l *last) add(v value.Value) { l.kept = kept{value.Keep(v), true} }
+func (l *last) Add(v value.Value) { l.kept = kept{value.Keep(v), true} }
 
-func (l *last) merge(later *last) {
+func (l *last) Merge(later *last) {
 	if later.seen {
 		*l = *later
 	}
@@ -41,16 +41,16 @@ type list struct {
 	length int
 }
 
-func (l *list) add(v value.Value) {
+func (l *list) Add(v value.Value) {
 	l.items = append(l.items, value.Keep(v))
 	l.length++
 }
 
-func (l *list) merge(later *list) {
+func (l *list) Merge(later *list) {
 	*l = list{merged: &[2]list{*l, *later}, length: l.length + later.length}
 }
 
-func (l *list) result(arena *value.Arena) value.Value {
+func (l *list) Result(arena *value.Arena) value.Value {
 	array := arena.NewArray(l.length)
 	// A rope is as deep as its window has panes, too deep to recurse into.
 	pending := append(make([]list, 0, 8), *l)

@@ -35,10 +35,10 @@ type dds struct {
 	greatest greatest
 }
 
-func (d *dds) add(v value.Value) {
+func (d *dds) Add(v value.Value) {
 	d.total += v.Float()
-	d.least.add(v)
-	d.greatest.add(v)
+	d.least.Add(v)
+	d.greatest.Add(v)
 	d.record(v.Float())
 }
 
@@ -61,10 +61,10 @@ func (d *dds) sketched() *ddsketch.DDSketch {
 	return d.sketch
 }
 
-func (d *dds) merge(later *dds) {
+func (d *dds) Merge(later *dds) {
 	d.total += later.total
-	d.least.merge(&later.least)
-	d.greatest.merge(&later.greatest)
+	d.least.Merge(&later.least)
+	d.greatest.Merge(&later.greatest)
 	for _, sample := range later.bare {
 		d.record(sample)
 	}
@@ -81,19 +81,19 @@ type ddsColumn struct {
 
 func newDDSColumn(quantiles []quantile) column { return &ddsColumn{quantiles: quantiles} }
 
-func (c *ddsColumn) result(arena *value.Arena, row Row) value.Value {
+func (c *ddsColumn) Result(arena *value.Arena, row Row) value.Value {
 	d := &c.states[row]
 	sketch := d.sketch
 	if sketch == nil {
 		sketch = c.scratch.sketched()
 		sketch.Clear()
-		c.scratch.merge(d)
+		c.scratch.Merge(d)
 	}
 	record := arena.NewRecord(6)
 	record.Set("count", value.Int(int64(sketch.GetCount())))
 	record.Set("sum", value.Float(d.total))
-	record.Set("min", d.least.result(arena))
-	record.Set("max", d.greatest.result(arena))
+	record.Set("min", d.least.Result(arena))
+	record.Set("max", d.greatest.Result(arena))
 	record.Set("mean", value.Float(d.total/sketch.GetCount()))
 	record.Set("percentiles", percentiles(arena, c.quantiles, func(q float64) value.Value {
 		estimate, _ := sketch.GetValueAtQuantile(q)

@@ -31,7 +31,7 @@ type hdr struct {
 	histogram *hdrhistogram.Histogram
 }
 
-func (h *hdr) add(v value.Value) {
+func (h *hdr) Add(v value.Value) {
 	if v.Kind() == value.KindInt {
 		h.record(v.Int())
 	} else {
@@ -68,7 +68,7 @@ func (h *hdr) reach(n int64) {
 	h.bare = nil
 }
 
-func (h *hdr) merge(later *hdr) {
+func (h *hdr) Merge(later *hdr) {
 	for _, sample := range later.bare {
 		h.record(sample)
 	}
@@ -86,12 +86,12 @@ type hdrColumn struct {
 
 func newHDRColumn(quantiles []quantile) column { return &hdrColumn{quantiles: quantiles} }
 
-func (c *hdrColumn) result(arena *value.Arena, row Row) value.Value {
+func (c *hdrColumn) Result(arena *value.Arena, row Row) value.Value {
 	h := c.states[row].histogram
 	if h == nil {
 		c.scratch.reach(0)
 		c.scratch.histogram.Reset()
-		c.scratch.merge(&c.states[row])
+		c.scratch.Merge(&c.states[row])
 		h = c.scratch.histogram
 	}
 	total := float64(h.TotalCount())

@@ -8,34 +8,34 @@ import (
 
 type count int64
 
-func (c *count) add(value.Value)                 { *c++ }
-func (c *count) merge(later *count)              { *c += *later }
-func (c *count) result(*value.Arena) value.Value { return value.Int(int64(*c)) }
+func (c *count) Add(value.Value)                 { *c++ }
+func (c *count) Merge(later *count)              { *c += *later }
+func (c *count) Result(*value.Arena) value.Value { return value.Int(int64(*c)) }
 
 type sum float64
 
-func (s *sum) add(v value.Value)               { *s += sum(v.Float()) }
-func (s *sum) merge(later *sum)                { *s += *later }
-func (s *sum) result(*value.Arena) value.Value { return value.Float(float64(*s)) }
+func (s *sum) Add(v value.Value)               { *s += sum(v.Float()) }
+func (s *sum) Merge(later *sum)                { *s += *later }
+func (s *sum) Result(*value.Arena) value.Value { return value.Float(float64(*s)) }
 
 type mean struct{ total, n float64 }
 
-func (m *mean) add(v value.Value)               { m.merge(&mean{v.Float(), 1}) }
-func (m *mean) merge(later *mean)               { m.total, m.n = m.total+later.total, m.n+later.n }
-func (m *mean) result(*value.Arena) value.Value { return value.Float(m.total / m.n) }
+func (m *mean) Add(v value.Value)               { m.Merge(&mean{v.Float(), 1}) }
+func (m *mean) Merge(later *mean)               { m.total, m.n = m.total+later.total, m.n+later.n }
+func (m *mean) Result(*value.Arena) value.Value { return value.Float(m.total / m.n) }
 
 type extreme struct {
 	best float64
 	seen bool
 }
 
-func (e *extreme) result(*value.Arena) value.Value { return value.Float(e.best) }
+func (e *extreme) Result(*value.Arena) value.Value { return value.Float(e.best) }
 
 type least struct{ extreme }
 
-func (l *least) add(v value.Value) { l.merge(&least{extreme{v.Float(), true}}) }
+func (l *least) Add(v value.Value) { l.Merge(&least{extreme{v.Float(), true}}) }
 
-func (l *least) merge(later *least) {
+func (l *least) Merge(later *least) {
 	if later.seen && (!l.seen || later.best < l.best) {
 		*l = *later
 	}
@@ -43,9 +43,9 @@ func (l *least) merge(later *least) {
 
 type greatest struct{ extreme }
 
-func (g *greatest) add(v value.Value) { g.merge(&greatest{extreme{v.Float(), true}}) }
+func (g *greatest) Add(v value.Value) { g.Merge(&greatest{extreme{v.Float(), true}}) }
 
-func (g *greatest) merge(later *greatest) {
+func (g *greatest) Merge(later *greatest) {
 	if later.seen && (!g.seen || later.best > g.best) {
 		*g = *later
 	}
@@ -54,9 +54,9 @@ func (g *greatest) merge(later *greatest) {
 // variance sums the distances from its first sample, which keeps large, close values precise.
 type variance struct{ n, origin, distances, squares float64 }
 
-func (s *variance) add(v value.Value) { s.merge(&variance{n: 1, origin: v.Float()}) }
+func (s *variance) Add(v value.Value) { s.Merge(&variance{n: 1, origin: v.Float()}) }
 
-func (s *variance) merge(later *variance) {
+func (s *variance) Merge(later *variance) {
 	if s.n == 0 {
 		*s = *later
 		return
@@ -67,7 +67,7 @@ func (s *variance) merge(later *variance) {
 	s.n += later.n
 }
 
-func (s *variance) result(*value.Arena) value.Value {
+func (s *variance) Result(*value.Arena) value.Value {
 	if s.n < 2 {
 		return value.Float(0)
 	}
@@ -76,8 +76,8 @@ func (s *variance) result(*value.Arena) value.Value {
 
 type deviation struct{ variance }
 
-func (d *deviation) merge(later *deviation) { d.variance.merge(&later.variance) }
+func (d *deviation) Merge(later *deviation) { d.variance.Merge(&later.variance) }
 
-func (d *deviation) result(arena *value.Arena) value.Value {
-	return value.Float(math.Sqrt(d.variance.result(arena).Float()))
+func (d *deviation) Result(arena *value.Arena) value.Value {
+	return value.Float(math.Sqrt(d.variance.Result(arena).Float()))
 }

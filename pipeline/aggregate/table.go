@@ -54,14 +54,14 @@ func (t *Table) Free(row Row) {
 // Add adds one event: a sample for each call, which the call has accepted. Samples may borrow.
 func (t *Table) Add(row Row, samples []value.Value) {
 	for i, c := range t.columns {
-		c.add(row, samples[i])
+		c.Add(row, samples[i])
 	}
 }
 
 // Merge adds the events of src, which came later, to dst.
 func (t *Table) Merge(dst, src Row) {
 	for _, c := range t.columns {
-		c.merge(dst, src)
+		c.Merge(dst, src)
 	}
 }
 
@@ -69,9 +69,9 @@ func (t *Table) Merge(dst, src Row) {
 func (t *Table) Roll(dst, src Row) {
 	for _, c := range t.columns {
 		if nested, ok := c.(*nestedColumn); ok {
-			nested.add(dst, nested.result(nil, src))
+			nested.Add(dst, nested.Result(nil, src))
 		} else {
-			c.merge(dst, src)
+			c.Merge(dst, src)
 		}
 	}
 }
@@ -79,23 +79,23 @@ func (t *Table) Roll(dst, src Row) {
 // Results sets results[i] to the value of call i over a row that holds at least one event.
 func (t *Table) Results(arena *value.Arena, row Row, results []value.Value) {
 	for i, c := range t.columns {
-		results[i] = c.result(arena, row)
+		results[i] = c.Result(arena, row)
 	}
 }
 
 type column interface {
 	grow()
 	reset(row Row)
-	add(row Row, sample value.Value)
-	merge(dst, src Row)
-	result(arena *value.Arena, row Row) value.Value
+	Add(row Row, sample value.Value)
+	Merge(dst, src Row)
+	Result(arena *value.Arena, row Row) value.Value
 }
 
 // accumulator is a pointer to one aggregate's state, whose zero value is empty.
 type accumulator[T any] interface {
 	*T
-	add(sample value.Value)
-	merge(later *T)
+	Add(sample value.Value)
+	Merge(later *T)
 }
 
 type cells[T any, P accumulator[T]] struct{ states []T }
@@ -106,19 +106,19 @@ func (c *cells[T, P]) grow() {
 }
 
 func (c *cells[T, P]) reset(row Row)                   { clear(c.states[row : row+1]) }
-func (c *cells[T, P]) add(row Row, sample value.Value) { P(&c.states[row]).add(sample) }
-func (c *cells[T, P]) merge(dst, src Row)              { P(&c.states[dst]).merge(&c.states[src]) }
+func (c *cells[T, P]) Add(row Row, sample value.Value) { P(&c.states[row]).Add(sample) }
+func (c *cells[T, P]) Merge(dst, src Row)              { P(&c.states[dst]).Merge(&c.states[src]) }
 
 // reporter is an accumulator whose result depends on nothing else.
 type reporter[T any] interface {
 	accumulator[T]
-	result(arena *value.Arena) value.Value
+	Result(arena *value.Arena) value.Value
 }
 
 type plainColumn[T any, P reporter[T]] struct{ cells[T, P] }
 
 func plain[T any, P reporter[T]]([]quantile) column { return new(plainColumn[T, P]) }
 
-func (c *plainColumn[T, P]) result(arena *value.Arena, row Row) value.Value {
-	return P(&c.states[row]).result(arena)
+func (c *plainColumn[T, P]) Result(arena *value.Arena, row Row) value.Value {
+	return P(&c.states[row]).Result(arena)
 }

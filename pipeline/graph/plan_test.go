@@ -51,10 +51,9 @@ func TestNodesAndEdges(t *testing.T) {
 func TestFingerprintFollowsBehaviour(t *testing.T) {
 	const program = `const K = {"a": 1, "b": 2.5}; fn f(x) with let y = x; [y, K] end;
 		=====
-		use lib;
 		define window w from tumbling with size = 2 end;
 		define operator o from generic::batch with count = 3 end;
-		define script s args n = 4 state 5 script from side drop script for event of case (k, v) => lib::f(v + args.n) end end;
+		define script s args n = 4 state 5 script from side drop script use lib; for event of case (k, v) => lib::f(v + args.n) end end;
 		create operator o; create script s;
 		select aggr::stats::min(event.x) from in[w] where event.ok group by each(event.g) into s;
 		select event from s into o;

@@ -19,8 +19,8 @@ type script struct {
 	sections map[string]*resolve.Program
 }
 
-// sections returns the `script from PORT` sections of a definition, each port once.
-func sections(d *syntax.Define) []*syntax.Script {
+// portSections returns the `script from PORT` sections of a definition, each port once.
+func portSections(d *syntax.Define) []*syntax.Script {
 	for i, section := range d.PortScripts {
 		switch port := section.Port; {
 		case port.Name == InPort:
@@ -30,6 +30,10 @@ func sections(d *syntax.Define) []*syntax.Script {
 		}
 	}
 	return d.PortScripts
+}
+
+func (b *builder) section(definition body.Instance, section *syntax.Script, options resolve.Options) *resolve.Program {
+	return b.uses(body.Must(definition.Scope.Script(section.Stmts, options)))
 }
 
 func (b *builder) firstState(definition body.Instance) (state body.Constant) {
@@ -44,13 +48,13 @@ func (b *builder) script(n *node, definition body.Instance) {
 	s := &script{state: b.firstState(definition).Value, sections: map[string]*resolve.Program{}}
 	add := func(port string, section *syntax.Script) {
 		b.behaviour = append(b.behaviour, port)
-		s.sections[port] = b.uses(body.Must(definition.Scope.Script(section.Stmts, definition.Args.Options())))
+		s.sections[port] = b.section(definition, section, definition.Args.Options())
 	}
-	for _, section := range sections(definition.Define) {
+	add(InPort, definition.Script)
+	for _, section := range portSections(definition.Define) {
 		add(section.Port.Name, section)
 		n.moreInputs = append(n.moreInputs, section.Port.Name)
 	}
-	add(InPort, definition.Script)
 	n.Kind, n.anyOutput, n.start = KindScript, true, s.start
 }
 

@@ -81,7 +81,7 @@ func (l *layout) selection(s *syntax.Select) func(*wiring) running {
 	if r.target.IsEvent() && r.where == nil && r.having == nil && r.groups == nil {
 		return nil
 	}
-	return r.selection.start
+	return r.start
 }
 
 func (r *selectResolver) clause(e syntax.Expr, options resolve.Options) *resolve.Program {

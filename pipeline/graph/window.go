@@ -19,20 +19,20 @@ type windowPlan struct {
 
 func (b *builder) window(definition body.Instance) (w windowPlan) {
 	options := definition.Args.Options()
-	for _, section := range sections(definition.Define) {
+	for _, section := range portSections(definition.Define) {
 		if section.Port.Name != "tick" {
 			panic(syntax.Errorf(section.Port, "a window has no port `%s`", section.Port.Name).WithHint("it can have a `script from tick`"))
 		}
 		tick := options
 		tick.Unreadable, tick.Hint = tree.Event|tree.Meta, "a tick has no event; keep what it needs in `state`"
-		w.tick = b.uses(body.Must(definition.Scope.Script(section.Stmts, tick)))
+		w.tick = b.section(definition, section, tick)
 	}
 	if definition.Script != nil {
 		options.Unwritable, options.Hint = tree.Event|tree.Meta, "a window's script may change only the `state` that the window declares"
 		if definition.State == nil {
 			options.Unwritable |= tree.State
 		}
-		w.script = b.uses(body.Must(definition.Scope.Script(definition.Script.Stmts, options)))
+		w.script = b.section(definition, definition.Script, options)
 	}
 	settings, state := definition.Settings(), b.firstState(definition)
 	if settings.Unknown {
