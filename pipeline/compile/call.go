@@ -8,7 +8,7 @@ import (
 )
 
 func (c *compiler) native(e *tree.Native) eval {
-	if c.isPush(e) {
+	if c.appends(e) {
 		return c.changed(c.change(e, notKept, false))
 	}
 	args, values := each(e.Args, c.expr), make([]value.Value, len(e.Args))
@@ -31,11 +31,17 @@ func (c *compiler) invocation(e *tree.Native, args []value.Value) eval {
 		}
 		return v, err == nil || f.failf(e, "`%s`: %w", e.Name, err)
 	}
-	if !c.amplifies {
+	var walked []int // the arguments that it reads all of, but for constants, which were measured when made
+	for i, arg := range e.Args {
+		if _, constant := arg.(*tree.Constant); e.Function.Whole && !constant {
+			walked = append(walked, i)
+		}
+	}
+	if !c.amplifies && walked == nil {
 		return plain
 	}
 	return func(f *Frame) (value.Value, bool) {
-		for i := 0; e.Function.Whole && i < len(args); i++ {
+		for _, i := range walked {
 			if args[i].Kind() >= value.KindArray && !f.bounded(e.Args[i], args[i]) {
 				return value.Null(), false
 			}

@@ -7,7 +7,7 @@ import (
 )
 
 // change is an expression whose value is that of its target, altered: `patch`, `merge`, `+` and
-// `array::push`. It has two phases, so that `let` can alter the target where it lies.
+// appending to an array. It has two phases, so that `let` can alter the target where it lies.
 type change struct {
 	target tree.Expr
 	// prepare evaluates the operands and alters nothing. If done, result is the value and apply is not called.
@@ -21,7 +21,15 @@ type change struct {
 // notKept is the depth of a change that is not made within state.
 const notKept = -1
 
-func (c *compiler) isPush(e *tree.Native) bool { return c.specialise && e.Name == "std::array::push" }
+// The functions that build an array up. Called as they are, they would copy it each time.
+const (
+	push        = "std::array::push"
+	concatenate = "std::array::concatenate"
+)
+
+func (c *compiler) appends(e *tree.Native) bool {
+	return c.specialise && (e.Name == push || e.Name == concatenate)
+}
 
 // targetOf returns what e alters, or nil if it is not a change.
 func (c *compiler) targetOf(e tree.Expr) tree.Expr {
@@ -35,7 +43,7 @@ func (c *compiler) targetOf(e tree.Expr) tree.Expr {
 			return e.First
 		}
 	case *tree.Native:
-		if c.isPush(e) {
+		if c.appends(e) {
 			return e.Args[0]
 		}
 	}
@@ -54,7 +62,7 @@ func (c *compiler) change(e tree.Expr, depth int, atomic bool) change {
 	case *tree.Chain:
 		ch = c.addition(&e.Links[0], depth)
 	case *tree.Native:
-		ch = c.push(e, depth)
+		ch = c.appending(e, depth)
 	}
 	ch.target = c.targetOf(e)
 	return ch
@@ -106,21 +114,33 @@ func (c *compiler) addition(link *tree.Link, depth int) change {
 	}
 }
 
-func (c *compiler) push(e *tree.Native, depth int) change {
-	item, args := c.operand(e.Args[1], depth, 1), make([]value.Value, 2)
+func (c *compiler) appending(e *tree.Native, depth int) change {
+	levels, many := 1, e.Name == concatenate
+	if many {
+		levels = 0
+	}
+	compute, args := c.operand(e.Args[1], depth, levels), make([]value.Value, 2)
 	invoke := c.invocation(e, args)
 	return change{
 		growth: 1,
 		prepare: func(f *Frame, array value.Value) (result value.Value, done, ok bool) {
 			args[0] = array
-			if args[1], ok = item(f); !ok || array.Kind() == value.KindArray {
+			switch args[1], ok = compute(f); {
+			case !ok || array.Kind() == value.KindArray && !many:
 				return result, false, ok
+			case array.Kind() == value.KindArray && args[1].Kind() == value.KindArray:
+				return result, false, f.affords(e, length(args[1])*itemBytes)
+			default:
+				result, ok = invoke(f) // to word the error
+				return result, true, ok
 			}
-			result, ok = invoke(f) // to word the error
-			return result, true, ok
 		},
 		apply: func(_ *Frame, array value.Value) bool {
-			array.Array().Append(args[1])
+			if many {
+				extend(array, args[1])
+			} else {
+				array.Array().Append(args[1])
+			}
 			return true
 		},
 	}

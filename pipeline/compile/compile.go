@@ -174,12 +174,16 @@ func (c *compiler) unbound(variables []*tree.Variable) []*slot {
 
 func (c *compiler) whole(p *tree.Program) eval {
 	body, locals := c.result(p.Body), c.unbound(p.Variables)
-	if len(locals) == 0 {
+	slots := c.lastSlots
+	if len(slots) == 0 {
 		return body
 	}
 	return func(f *Frame) (value.Value, bool) {
 		for _, local := range locals {
-			local.value, local.set = value.Null(), false
+			local.set = false
+		}
+		for _, s := range slots {
+			s.value = value.Null() // a write to state looks at them, set or not
 		}
 		return body(f)
 	}

@@ -126,10 +126,10 @@ func (c *compiler) fold(e *tree.For) eval {
 		}
 		if into.decided = false; into.total.Kind() >= value.KindArray {
 			room := 0
-			if unguarded && target.Kind() >= value.KindArray {
+			if unguarded && into.total.Kind() == value.KindArray && target.Kind() >= value.KindArray {
 				room = length(target)
 			}
-			into.total = f.changeable(into.total, fresh && length(into.total) > 0, room)
+			into.total = f.changeable(into.total, fresh && room == 0, room)
 		}
 		ok = loop.each(f, target, into)
 		return into.total, ok

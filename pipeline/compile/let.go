@@ -102,6 +102,8 @@ func (p *place) store(f *Frame, v value.Value) bool {
 	if last < 0 {
 		if *p.holder(f) = v; p.local != nil {
 			p.local.set = true
+		} else if !p.inState && !f.inArena(v) {
+			v.Share() // writes to state do not look at the event
 		}
 		return true
 	}

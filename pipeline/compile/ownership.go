@@ -21,13 +21,18 @@ import (
 
 // lend notes a second holder of v, if v could be changed other than through state.
 func (f *Frame) lend(v value.Value) value.Value {
-	if r := v.Record(); r != nil && r.Arena() == f.Context.Arena {
-		return v.Share()
-	}
-	if a := v.Array(); a != nil && a.Arena() == f.Context.Arena {
-		return v.Share()
+	if v.Kind() >= value.KindArray && f.inArena(v) {
+		v.Share()
 	}
 	return v
+}
+
+// inArena reports whether v is a container of this event.
+func (f *Frame) inArena(v value.Value) bool {
+	if r := v.Record(); r != nil {
+		return r.Arena() == f.Context.Arena
+	}
+	return v.Kind() == value.KindArray && v.Array().Arena() == f.Context.Arena
 }
 
 // fresh reports whether the value of e has no other holder, or is marked already.
@@ -38,7 +43,7 @@ func (c *compiler) fresh(e tree.Expr) bool {
 	case *tree.Root, *tree.Path, *tree.Aggregate, *tree.Let:
 		return false
 	case *tree.Native:
-		return c.isPush(e)
+		return c.appends(e)
 	case *tree.Block:
 		return c.fresh(e.Exprs[len(e.Exprs)-1])
 	case *tree.Match:
@@ -158,7 +163,7 @@ func (c *compiler) move(e tree.Expr, dead func(*tree.Variable) bool) {
 			within(e.First, operands[:1], operands[1:])
 		}
 	case *tree.Native:
-		if c.isPush(e) {
+		if c.appends(e) {
 			within(e.Args[0], e.Args[1:], nil)
 		}
 	case *tree.Call:

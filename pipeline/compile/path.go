@@ -31,7 +31,7 @@ func (f *Frame) meta() *value.Value {
 }
 
 func (f *Frame) unset(e *tree.Local) bool {
-	return f.fail(syntax.Errorf(e, "`%s` has not been set", e.Variable.Name).WithHint("no `let` for it has run"))
+	return f.fail(syntax.Errorf(e, "`%s` has not been set", e.Variable.Name).WithHint("no `let` for it has run; a field of the event is `event." + e.Variable.Name + "`"))
 }
 
 func (c *compiler) local(e *tree.Local) eval {

@@ -47,8 +47,7 @@ func (r *resolver) forLoop(e *syntax.For) tree.Expr {
 	}
 	r.readsAllOf(loop.Target)
 	r.facts.Amplifies = true
-	outer := r.loop
-	r.loop = cmp.Or(outer, e)
+	defer r.revisit(e)()
 	r.conditional++
 	for _, arm := range e.Arms {
 		unbindKey, unbindValue := r.bind(arm.Key.Name, loop.Key), r.bind(arm.Value.Name, loop.Value)
@@ -57,8 +56,14 @@ func (r *resolver) forLoop(e *syntax.For) tree.Expr {
 		unbindKey()
 	}
 	r.conditional--
-	r.loop = outer
 	return loop
+}
+
+// revisit notes that the start of n can run after what is resolved until the result is called.
+func (r *resolver) revisit(n syntax.Node) (done func()) {
+	outer := r.revisited
+	r.revisited = cmp.Or(outer, n)
+	return func() { r.revisited = outer }
 }
 
 func (r *resolver) patterns(list []syntax.Pattern) []tree.Pattern {

@@ -13,7 +13,7 @@ func (s *Scope) function(f *syntax.Function) entry {
 		return s.intrinsic(*f.Intrinsic)
 	}
 	r := s.Child().resolver(Options{Unreadable: ^tree.Args, Hint: "a function sees only its arguments, so pass it in"})
-	r.function = &tree.Function{Name: f.Name.Name}
+	r.function, r.assigns = &tree.Function{Name: f.Name.Name}, true
 	for _, param := range f.Params {
 		if r.locals[param.Name] != nil {
 			panic(syntax.Errorf(param, "two parameters are called `%s`", param.Name))

@@ -17,6 +17,7 @@ import (
 
 	"temblor/codec"
 	"temblor/codec/spell"
+	"temblor/codec/value"
 	"temblor/pipeline/stdlib"
 	"temblor/pipeline/syntax"
 )
@@ -29,6 +30,7 @@ type Loader struct {
 	files    map[string]*Scope // by real path
 	// Instance is the agent's name, for constant expressions that ask.
 	Instance string
+	arena    value.Arena
 	folded   int // bytes of constants built so far
 }
 

@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"slices"
+
 	"temblor/codec/value"
 	"temblor/pipeline/resolve/tree"
 	"temblor/pipeline/syntax"
@@ -76,7 +78,7 @@ func (r *resolver) variable(e *syntax.Variable) tree.Expr {
 		return &tree.Constant{Span: e.Span, Value: r.scope.mustFind(constants, e.Name).constant, Named: true}
 	}
 	early := read(e.Span, r.assignable(e.Base))
-	r.early = append(r.early, early)
+	r.early = append(r.early, earlyRead{early, r.conditional > 0})
 	return early
 }
 
@@ -114,21 +116,39 @@ func (r *resolver) present(e *syntax.Present) tree.Expr {
 }
 
 func (r *resolver) let(e *syntax.Let) tree.Expr {
-	let := &tree.Let{Span: e.Span, Value: r.expr(e.Value), Resumes: e.End}
-	if r.loop != nil {
-		let.Resumes = r.loop.Start
+	let := &tree.Let{Span: e.Span, Resumes: e.End}
+	if r.revisited != nil {
+		let.Resumes = r.revisited.Where().Start
 	}
 	base, segments := split(e.Target)
+	if len(segments) > 0 {
+		defer r.revisit(e)() // the target is looked up after the value
+	}
+	let.Value = r.expr(e.Value)
 	let.Target = &tree.Path{Span: e.Target.Where(), Base: r.assignee(base, len(segments) == 0), Segments: r.segments(segments)}
 	for _, s := range let.Target.Segments {
 		if c, ok := s.Index.(*tree.Constant); s.Until != nil || ok && c.Value.Kind() != value.KindString {
 			panic(syntax.Errorf(s, "`let` can only assign to the keys of a record").WithHint("build a new array with `for`, `+` or a range"))
 		}
 	}
-	if _, constant := let.Value.(*tree.Constant); !constant {
-		r.facts.Amplifies = true
-	}
+	r.facts.Amplifies = r.facts.Amplifies || !isFlat(let.Value)
 	return let
+}
+
+// isFlat reports whether the value of e is sure to hold nothing that the program built earlier.
+func isFlat(e tree.Expr) bool {
+	switch e := e.(type) {
+	case *tree.Constant, *tree.Text, *tree.Bytes, *tree.Unary, *tree.Present, *tree.Emit, *tree.Drop:
+		return true
+	case *tree.Chain:
+		return e.Links[0].Op != syntax.Add
+	case *tree.Block:
+		return isFlat(e.Exprs[len(e.Exprs)-1])
+	case *tree.Match:
+		return !slices.ContainsFunc(e.Arms, func(arm tree.Arm) bool { return !isFlat(arm.Body) })
+	default:
+		return false
+	}
 }
 
 // assignee resolves the start of the path after `let`, which is the whole path or not.
@@ -148,7 +168,7 @@ func (r *resolver) assignee(base syntax.Expr, whole bool) tree.Expr {
 		return &tree.Root{Span: base.Span, Root: base.Root}
 	case *syntax.Variable:
 		_, ownConstant := r.scope.entries[key{constants, base.Base}]
-		if v := r.local(base.Base); v != nil && base.Module == nil {
+		if v := r.local(base.Base); v != nil && whole && base.Module == nil {
 			return &tree.Local{Span: base.Span, Variable: v}
 		}
 		if whole && base.Module == nil && !ownConstant {

@@ -34,10 +34,12 @@ type Options struct {
 	Groups []syntax.Expr
 }
 
-// Script resolves the statements of a script file or section. What they declare is private to them.
+// Script resolves the statements of a script file or section. What they declare is private to
+// them. A section of a definition sees the constants and functions around it, but not the modules.
 func (s *Scope) Script(stmts []syntax.Stmt, options Options) (p *Program, err error) {
 	defer syntax.Catch(&err)
 	r := s.Child().resolver(options)
+	r.scope.sealed, r.assigns = s.defined, true
 	var body []tree.Expr
 	var span syntax.Span
 	if len(stmts) > 0 {
@@ -90,14 +92,15 @@ func (l *Loader) run(p *Program) (value.Value, error) {
 		return v, nil
 	}
 	p.Amplifies = true // constants build on each other
-	frame := compile.Frame{Context: &event.Context{Arena: new(value.Arena), Limits: l.limits, Instance: l.Instance}}
+	defer l.arena.Reset()
+	frame := compile.Frame{Context: &event.Context{Arena: &l.arena, Limits: l.limits, Instance: l.Instance}}
 	v, err := compile.NewExpression(p, compile.Options{})(&frame)
 	if err != nil {
 		return v, err
 	}
 	// A small budget for events in flight should not refuse ordinary programs.
 	budget := compile.WorkingMemory(max(l.limits.Memory, codec.DefaultLimits().Memory))
-	if l.folded += frame.Context.Arena.Used(); l.folded > budget {
+	if l.folded += l.arena.Used(); l.folded > budget {
 		return v, syntax.At(p, &codec.LimitError{What: "the constants are larger", Limit: budget, Unit: "bytes", Setting: codec.MemorySetting})
 	}
 	return value.Freeze(v), nil
@@ -109,6 +112,7 @@ type resolver struct {
 	options       Options
 	groups        []string // the spelling of each of options.Groups
 	wantsConstant bool
+	assigns       bool           // whether `let` can occur
 	function      *tree.Function // nil outside one
 	facts         tree.Facts
 
@@ -116,11 +120,11 @@ type resolver struct {
 	locals    map[string]*tree.Variable // parameters, and what `let` may assign
 	bindings  map[string]*tree.Variable // by the enclosing patterns and loops
 	assigned  map[*tree.Variable]bool
-	early     []*tree.Local // reads of what was not yet assigned
+	early     []earlyRead
 
 	tail        syntax.Expr // the expression about to be resolved, if its value is the function's
 	conditional int         // how many enclosing parts may be skipped at run time
-	loop        *syntax.For // the outermost around this point
+	revisited   syntax.Node // the outermost enclosing node whose earlier text can run after this point
 	depth       int
 	height      int
 }
@@ -154,11 +158,17 @@ func (r *resolver) program(span syntax.Span, body tree.Expr) *Program {
 	return &Program{Span: span, Body: body, Variables: r.variables, Limits: r.scope.loader.limits, Facts: r.facts}
 }
 
-// checkEarlyReads refuses a name that nothing assigns. One that a later `let` assigns may still be
-// set by then, in a loop.
+// earlyRead is a read of a name that no earlier `let` assigns.
+type earlyRead struct {
+	*tree.Local
+	conditional bool
+}
+
+// checkEarlyReads refuses a name that nothing assigns, unless a script might never reach it. One
+// that a later `let` assigns may be set by then, in a loop.
 func (r *resolver) checkEarlyReads() {
 	for _, read := range r.early {
-		if r.assigned[read.Variable] {
+		if r.assigned[read.Variable] || read.conditional && r.assigns {
 			continue
 		}
 		names := append(r.scope.names(constants), "event", "state", "null", "true", "false")

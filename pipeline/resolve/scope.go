@@ -20,7 +20,9 @@ type Scope struct {
 	parent  *Scope
 	horizon int // how many of the parent's entries it sees
 	entries map[key]entry
-	library string // the path, if this is a module of the standard library
+	// defined means that it lies within a definition, and sealed that it cannot see its parent's modules.
+	defined, sealed bool
+	library         string // the path, if this is a module of the standard library
 }
 
 // Definition is a `define` statement, with the names that it can see. Scope does not hold the
@@ -61,7 +63,7 @@ func (s *Scope) Loader() *Loader { return s.loader }
 
 // Child returns an empty scope within s.
 func (s *Scope) Child() *Scope {
-	return &Scope{loader: s.loader, origin: s.origin, parent: s, horizon: len(s.entries)}
+	return &Scope{loader: s.loader, origin: s.origin, parent: s, horizon: len(s.entries), defined: s.defined}
 }
 
 // Declare takes a *Use, *Const, *Function or *Define, and reports false for any other statement.
@@ -88,7 +90,9 @@ func (s *Scope) declare(stmt syntax.Stmt) bool {
 	case *syntax.Function:
 		s.define(functions, stmt.Name, stmt, s.function(stmt))
 	case *syntax.Define:
-		s.define(namespace(stmt.Kind.String()), stmt.Name, stmt, entry{definition: &Definition{stmt, s.Child()}})
+		within := s.Child()
+		within.defined = true
+		s.define(namespace(stmt.Kind.String()), stmt.Name, stmt, entry{definition: &Definition{stmt, within}})
 	default:
 		return false
 	}
@@ -119,6 +123,9 @@ func (s *Scope) find(k key) (entry, bool) {
 	for horizon := math.MaxInt; s != nil; s, horizon = s.parent, s.horizon {
 		if e, found := s.entries[k]; found && e.order < horizon {
 			return e, true
+		}
+		if s.sealed && k.space == modules {
+			break
 		}
 	}
 	return entry{}, false
@@ -172,6 +179,9 @@ func (s *Scope) mustFind(space namespace, name syntax.Name) entry {
 
 func (s *Scope) moduleHint(name string) string {
 	candidates := s.names(modules)
+	if slices.Contains(candidates, name) {
+		return "a section of a script does not see the modules around it, so repeat the `use` inside"
+	}
 	for _, path := range stdlib.Paths() {
 		if strings.HasSuffix(path, "::"+name) {
 			return "write `use " + path + ";` first"

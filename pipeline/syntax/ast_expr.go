@@ -330,9 +330,7 @@ type RecordPattern struct {
 // FieldTest is `KEY ~= Pattern`, or `KEY Op Operand`, or else `present KEY` or `absent KEY`.
 type FieldTest struct {
 	Span
-	Key string
-	// As is the key in the result: Key, unless the test reads `AS = KEY ~= ...`.
-	As      string
+	Key     string
 	Pattern Pattern
 	Op      Op
 	Operand Expr

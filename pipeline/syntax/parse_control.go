@@ -199,10 +199,10 @@ func (p *parser) fieldTest() FieldTest {
 	start := p.peek()
 	if p.accept("present") || p.accept("absent") {
 		key := p.ident().Name
-		return FieldTest{Span: p.since(start), Key: key, As: key, Absent: start.text == "absent"}
+		return FieldTest{Span: p.since(start), Key: key, Absent: start.text == "absent"}
 	}
 	test := FieldTest{Key: p.ident().Name}
-	test.As = test.Key
+	// In `NAME = KEY ~= ...` the name means nothing: the result still goes under the key.
 	if p.sees("=") && p.peekSecond().kind == identifier {
 		p.next()
 		if test.Key = p.ident().Name; !p.sees("~=") {

@@ -105,6 +105,8 @@ func (p *parser) commonSlip() string {
 		return "compare with `==`, and assign with `let NAME = VALUE`"
 	case t.is("/") && (p.peekSecond().is("/") || before.is("/")):
 		return "comments start with `#`"
+	case before.is("end") && t.kind == symbol && precedence[Op(t.text)] > 0:
+		return "put the `match` or `for` in parentheses to use it as an operand"
 	case before.kind == identifier && before.text == "if":
 		return "there is no `if`: write `match CONDITION of case true => A case _ => B end`"
 	case before.kind == identifier && before.text == "return":
