@@ -1,7 +1,6 @@
 package http
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -18,10 +17,8 @@ import (
 )
 
 const (
-	firstBuffer = 4 << 10
 	// A buffer up to freeBuffer is part of what a connection costs, and is not counted.
 	freeBuffer = 16 << 10
-	keptBuffer = 1 << 20
 	// inflations is how many bodies may be decompressed at once.
 	inflations = 2
 )
@@ -36,7 +33,7 @@ type bodies struct {
 	allowance *semaphore.Weighted
 	overdraft chan struct{}
 	inflating *semaphore.Weighted
-	buffers   sync.Pool // of *[]byte
+	buffers   buffers
 	engines   [compression.Count]sync.Pool
 }
 
@@ -133,22 +130,17 @@ func (b *body) fill(x *exchange) error {
 
 // grow makes room to read into.
 func (b *body) grow(x *exchange) error {
-	if b.data == nil {
-		if pooled, found := b.buffers.Get().(*[]byte); found && b.charge(cap(*pooled)) {
-			b.data = (*pooled)[:0]
-			return nil
-		}
+	most := b.tooLarge.Limit
+	if x.r.ContentLength >= 0 {
+		most = int(x.r.ContentLength)
 	}
-	size := min(max(4*cap(b.data), firstBuffer), b.tooLarge.Limit+1)
-	if announced := x.r.ContentLength; size > keptBuffer && announced >= 0 {
-		size = min(size, int(announced)+1)
-	}
+	size := nextSize(cap(b.data), most+1) // the extra byte shows where the body ends
 	if !b.charge(size) {
 		if err := x.await(func(ctx context.Context) error { return b.awaitCharge(ctx, size) }); err != nil {
 			return err
 		}
 	}
-	b.data = append(make([]byte, 0, size), b.data...)
+	b.data = b.buffers.move(b.data, size)
 	return nil
 }
 
@@ -179,15 +171,9 @@ func (b *body) charge(size int) bool {
 }
 
 func (b *body) release() {
-	b.recycle(b.data)
+	b.buffers.put(b.data)
 	if b.allowance.Release(b.charged); b.overdrawn {
 		<-b.overdraft
-	}
-}
-
-func (s *bodies) recycle(buffer []byte) {
-	if cap(buffer) > 0 && cap(buffer) <= keptBuffer {
-		s.buffers.Put(&buffer)
 	}
 }
 
@@ -202,11 +188,8 @@ func (s *bodies) inflate(x *exchange, algorithm compression.Algorithm, compresse
 	if !pooled {
 		engine = compression.NewDecompressor(algorithm, s.limits)
 	}
-	out := inflated{limits: s.limits, buffer: new(bytes.Buffer)}
-	if buffer, found := s.buffers.Get().(*[]byte); found {
-		out.buffer = bytes.NewBuffer((*buffer)[:0])
-	}
-	defer func() { s.recycle(out.buffer.Bytes()) }()
+	out := &inflated{bodies: s}
+	defer func() { s.buffers.put(out.data) }()
 	err := engine.All(compressed, out)
 	s.engines[algorithm].Put(engine)
 	if limit, tooLarge := errors.AsType[*codec.LimitError](err); tooLarge {
@@ -215,19 +198,27 @@ func (s *bodies) inflate(x *exchange, algorithm compression.Algorithm, compresse
 	if err != nil {
 		return &refusal{http.StatusBadRequest, "decompressing the body: " + err.Error()}
 	}
-	use(out.buffer.Bytes())
+	use(out.data)
 	return nil
 }
 
 // inflated gathers a decompressed body, up to its limit.
 type inflated struct {
-	limits codec.Limits
-	buffer *bytes.Buffer
+	*bodies
+	data []byte
 }
 
-func (o inflated) Write(p []byte) (int, error) {
-	if o.buffer.Len()+len(p) > o.limits.Decompressed {
+func (o *inflated) Write(p []byte) (int, error) {
+	needed, size := len(o.data)+len(p), cap(o.data)
+	if needed > o.limits.Decompressed {
 		return 0, o.limits.ExpandsTooFar()
 	}
-	return o.buffer.Write(p)
+	if size < needed {
+		for size < needed {
+			size = nextSize(size, o.limits.Decompressed)
+		}
+		o.data = o.buffers.move(o.data, size)
+	}
+	o.data = append(o.data, p...)
+	return len(p), nil
 }

@@ -256,11 +256,12 @@ func (x *exchange) undecoded() *refusal {
 
 // answer writes the response.
 func (x *exchange) answer(status int, contentType string, body []byte) {
+	const discarding = 500 * time.Millisecond
 	if x.stream == nil && x.r.ContentLength != 0 {
 		// net/http would wait without limit for the rest of a body that was refused.
-		_ = x.control.SetReadDeadline(time.Now().Add(min(x.Timeout, time.Second)))
+		_ = x.control.SetReadDeadline(time.Now().Add(discarding))
 	}
-	_ = x.control.SetWriteDeadline(time.Now().Add(x.Timeout))
+	_ = x.control.SetWriteDeadline(time.Now().Add(discarding + x.Timeout))
 	if contentType != "" {
 		x.w.Header().Set("Content-Type", contentType)
 	}
