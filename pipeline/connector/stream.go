@@ -37,6 +37,9 @@ type StreamOptions struct {
 	Format *Format
 	// Sole means that the source has no other stream, which may then use the source's whole share.
 	Sole bool
+	// Local means that the input is the operator's own and the stream its only one, so that what it
+	// needs for an unfinished frame, such as a decompressor's window, is never refused.
+	Local bool
 	// ManualTicks means that the source calls Tick at the Deadline, so that it can track what a
 	// timeout lets go. Otherwise a timer does.
 	ManualTicks bool
@@ -56,6 +59,8 @@ type Stream struct {
 	metaOnce sync.Once
 	frozen   value.Value
 	manual   bool
+	local    bool
+	lost     atomic.Bool
 	fault    atomic.Pointer[error]
 
 	mu       sync.Mutex // against the timer
@@ -76,7 +81,7 @@ type Stream struct {
 
 // Open starts a stream.
 func (in *Inlet) Open(o StreamOptions) *Stream {
-	s := &Stream{Name: o.Name, Format: o.Format, inlet: in, meta: o.Meta, manual: o.ManualTicks, origin: new(o.Origin)}
+	s := &Stream{Name: o.Name, Format: o.Format, inlet: in, meta: o.Meta, manual: o.ManualTicks, local: o.Local, origin: new(o.Origin)}
 	if s.Format == nil {
 		s.Format = in.format
 	}
@@ -107,8 +112,14 @@ func (s *Stream) Admitted() bool { return !s.inlet.paused.Load() && s.credit.Adm
 func (s *Stream) Wait(ctx context.Context) error { return s.inlet.await(ctx, s.Admitted) }
 
 // WaitForRoom is Wait for a source that has been told to stop, and still has input that its sender
-// takes for delivered. It ignores a pause, and fails once the agent has stopped waiting for sinks.
-func (s *Stream) WaitForRoom() error { return s.inlet.await(s.inlet.abort, s.credit.Admitted) }
+// takes for delivered. It ignores a pause. Once the agent has stopped waiting for sinks, as on a
+// reload, the source may use up what is left of the budget, and then it fails.
+func (s *Stream) WaitForRoom() error {
+	if err := s.inlet.await(s.inlet.abort, s.credit.Admitted); err != nil && s.credit.account.budget.Exhausted() {
+		return err
+	}
+	return nil
+}
 
 // Drained returns once everything flushed so far, and all that it led to at once, has left the
 // agent, or ctx ends. Any goroutine may call it.
@@ -185,6 +196,10 @@ func (s *Stream) Fault() error {
 	return nil
 }
 
+// Lost reports whether no frame can be found in the rest of the stream, as after damaged
+// compression. A source then ends the connection, so that the sender starts afresh.
+func (s *Stream) Lost() bool { return s.lost.Load() }
+
 // Resume says, before the first Write, that the stream starts at offset in a file that begins with head.
 func (s *Stream) Resume(head []byte, offset int64) { s.framer().Resume(head, offset) }
 
@@ -257,7 +272,7 @@ func (s *Stream) flush() {
 func (s *Stream) chargeUnfinished() {
 	budget := s.credit.account.budget
 	held := s.reader.Held()
-	if held == s.held {
+	if held == s.held || s.local {
 		return
 	}
 	if held > max(s.held, modestFrame) && budget.unfinished.Load()+int64(held-s.held) > budget.limit/2 {
