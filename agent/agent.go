@@ -30,8 +30,10 @@ type Options struct {
 	StepClock bool
 	// KeepWindowsOpen leaves windows and batches unflushed at the end.
 	KeepWindowsOpen bool
-	State           *statedir.Dir
-	Log             *slog.Logger
+	// AbruptExit is KeepWindowsOpen for flows that an `exit` connector ends, unless something else does.
+	AbruptExit bool
+	State      *statedir.Dir
+	Log        *slog.Logger
 	// Tap, if set, is put on every connector.
 	Tap *worker.Tap
 	// Keep takes the events that would otherwise be lost. It is called concurrently.
@@ -56,6 +58,7 @@ type Agent struct {
 	finished chan struct{}
 	current  atomic.Pointer[deployment]
 	failed   atomic.Bool
+	exiting  atomic.Bool
 }
 
 // New returns an agent with no flows.

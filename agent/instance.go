@@ -177,6 +177,7 @@ func (c *instance) letter(stage connector.Stage, data []byte, reason string) dea
 }
 
 func (a *Agent) askExit(status int, graceful bool) {
+	a.exiting.Store(true)
 	select {
 	case a.exits <- Exit{status, graceful}:
 	default:

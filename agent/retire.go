@@ -46,7 +46,7 @@ func (a *Agent) retire(grace context.Context, old, next *deployment) {
 
 	flush := func() {
 		for _, g := range old.groups {
-			g.Flush(func(p *worker.Pipeline) bool { return !a.KeepWindowsOpen && !next.carries(p) })
+			g.Flush(func(p *worker.Pipeline) bool { return a.flushes(old, p, a.exiting.Load()) && !next.carries(p) })
 		}
 		for _, c := range leaving {
 			if c.sink != nil {

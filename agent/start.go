@@ -99,7 +99,7 @@ func (a *Agent) watchInput(ctx context.Context, d *deployment) {
 	for i, g := range d.groups {
 		watchers[i] = startTask(func(ctx context.Context) {
 			if a.awaitEnd(ctx, d, g) {
-				g.Flush(func(*worker.Pipeline) bool { return !a.KeepWindowsOpen })
+				g.Flush(func(p *worker.Pipeline) bool { return a.flushes(d, p, true) })
 			}
 		})
 		defer watchers[i].stop()
@@ -110,6 +110,14 @@ func (a *Agent) watchInput(ctx context.Context, d *deployment) {
 		default:
 		}
 	}
+}
+
+// flushes reports whether a pipeline's open windows are emitted at an end, which may be the one
+// that its flow arranges for itself.
+func (a *Agent) flushes(d *deployment, p *worker.Pipeline, arranged bool) bool {
+	endsItself := func(c *instance) bool { return c.Flow == p.Flow && c.typeName == "exit" && c.usage.writes }
+	abrupt := a.AbruptExit && arranged && slices.ContainsFunc(d.connectors, endsItself)
+	return !a.KeepWindowsOpen && !abrupt
 }
 
 // awaitEnd reports whether a group has input of its own, once all of that has ended. What a sink

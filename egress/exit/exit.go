@@ -20,7 +20,9 @@ type Config struct {
 func Type() connector.Type {
 	return connector.Define(connector.Type{
 		Name: "exit", Structured: true, Debug: true,
-		Doc: "Ends the agent when an event arrives. The event's `delay` and `graceful` fields override the settings.",
+		Doc: "Ends the agent when an event arrives. The event's `delay` and `graceful` fields override the settings. " +
+			"Under `temblor run` open windows are flushed first. Under `server run --debug-connectors` they are not, in a flow " +
+			"that has this connector: test flows written for Tremor expect only the windows that closed by themselves.",
 	}, Config{Graceful: true}, func(c Config, env *connector.Env) (*connector.Connector, error) {
 		return &connector.Connector{Sink: sink{c, env}}, nil
 	})

@@ -76,6 +76,7 @@ func (s *source) Close() error { return s.file.Close() }
 
 // Read leaves the reading to a goroutine, as nothing can interrupt a read from a terminal or a pipe.
 func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
+	s.options.Local = true
 	stream := in.Open(s.options)
 	var turn sync.Mutex // on stream and closed
 	closed := false

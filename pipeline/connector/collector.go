@@ -1,6 +1,10 @@
 package connector
 
-import "temblor/codec/frame"
+import (
+	"errors"
+
+	"temblor/codec/frame"
+)
 
 // collector is a Stream as its framer sees it: it gathers frames into batches.
 type collector Stream
@@ -21,6 +25,9 @@ func (c *collector) Frame(f frame.Frame) {
 }
 
 func (c *collector) Reject(f frame.Frame, cause error) {
+	if errors.Is(cause, frame.ErrRestSkipped) {
+		c.lost.Store(true)
+	}
 	c.remarked = false
 	c.Frame(f)
 	c.batch.Remarks[len(c.batch.Remarks)-1].Fault = cause

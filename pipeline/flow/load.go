@@ -96,11 +96,15 @@ func (l *loader) flow(instance body.Instance) *Flow {
 			continue
 		}
 		key := End{Connector: c.Kind == syntax.KindConnector, Name: c.Name.Name}
+		made := statements.Instance(c.Kind, c.Target, c.With)
 		if _, taken := w.instances[key]; taken {
+			if key.Connector && w.repeats(newConnector(key.Name, made)) {
+				continue
+			}
 			panic(syntax.Errorf(c.Name, "`%s` is already the name of a %s", key.Name, c.Kind).
 				WithHint(fmt.Sprintf("name this one with `create %s NAME from %s`", c.Kind, c.Target)))
 		}
-		if made := statements.Instance(c.Kind, c.Target, c.With); key.Connector {
+		if key.Connector {
 			w.instances[key], w.Connectors = nil, append(w.Connectors, newConnector(key.Name, made))
 		} else {
 			w.instances[key] = body.Must(graph.Compile(made, l.options))

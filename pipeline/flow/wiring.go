@@ -78,3 +78,10 @@ func (w *wiring) refuseCycles() {
 		panic(syntax.Errorf(places[[2]string(cycle)], "events would go in a circle: %s", strings.Join(cycle, " -> ")))
 	}
 }
+
+// repeats reports whether c only names an earlier connector again, with no settings of its own.
+// Tremor takes any repeat, silently dropping the earlier one; this is the harmless kind.
+func (w *wiring) repeats(c *Connector) bool {
+	return c.Settings.Record().Len() == 0 &&
+		slices.ContainsFunc(w.Connectors, func(earlier *Connector) bool { return earlier.Name == c.Name && earlier.Type == c.Type })
+}

@@ -137,7 +137,7 @@ func (l *layout) connect(s *syntax.Select, number int) {
 	from, fromPort := l.end(s.From, KindOutput)
 	to, toPort := l.end(s.Into, KindInput)
 	from.edges = append(from.edges, edge{fromPort, n, InPort})
-	n.edges = append(n.edges, edge{OutPort, to, toPort})
+	n.edges, to.fed = append(n.edges, edge{OutPort, to, toPort}), true
 }
 
 // end finds the node and port that a select reads, which is an output, or writes to.

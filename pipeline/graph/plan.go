@@ -63,6 +63,8 @@ type node struct {
 	edges []edge
 	// fallback is the `err` output of the pipeline that the node is in, or of the nearest around it.
 	fallback *node
+	// fed means that a select leads into the node.
+	fed bool
 	// port is set if the node is an input or output, of the whole or of a nested pipeline.
 	port string
 	// start is nil for a node that only passes events on.

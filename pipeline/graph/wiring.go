@@ -146,13 +146,16 @@ func (w *wiring) rejecter() failure {
 	return func(ctx *event.Context, e event.Event, cause error) { ctx.Rejected(name, e, cause) }
 }
 
-// failure returns the way to the nearest `err` port that is connected, or else to rejection.
+// failure returns the way to the nearest `err` port that is connected, or else to rejection. An
+// `err` output that the program feeds by itself carries only that, as programs for Tremor expect.
 func (w *wiring) failure() failure {
 	i := w.instance
 	nearest := w.port(ErrPort)
 	if !i.plan.options.ExplicitErrors {
 		for n := w.node.fallback; n != nil && !nearest.connected; n = n.fallback {
-			nearest = i.started[n].route
+			if !n.fed {
+				nearest = i.started[n].route
+			}
 		}
 	}
 	if !nearest.connected {

@@ -40,7 +40,11 @@ func check(s *settings, path string) error {
 		_, err := graph.Load(path, s.compiling())
 		return err
 	}
-	flows, err := loadFlows(s, []string{path})
+	files, err := flowFiles([]string{path})
+	if err != nil {
+		return err
+	}
+	flows, err := flow.LoadToCheck(files, s.compiling())
 	if err != nil {
 		return err
 	}
@@ -49,9 +53,16 @@ func check(s *settings, path string) error {
 	return agent.New(options).Check(flows)
 }
 
-// loadFlows compiles flow files, and the ones directly in folders.
 func loadFlows(s *settings, paths []string) ([]*flow.Flow, error) {
-	var files []string
+	files, err := flowFiles(paths)
+	if err != nil {
+		return nil, err
+	}
+	return flow.Load(files, s.compiling())
+}
+
+// flowFiles replaces each folder among paths with the flow files directly in it.
+func flowFiles(paths []string) (files []string, err error) {
 	for _, path := range paths {
 		entries, err := os.ReadDir(path)
 		if info, statErr := os.Stat(path); statErr != nil || !info.IsDir() {
@@ -68,5 +79,5 @@ func loadFlows(s *settings, paths []string) ([]*flow.Flow, error) {
 			}
 		}
 	}
-	return flow.Load(files, s.compiling())
+	return files, nil
 }

@@ -51,7 +51,7 @@ func serve(s *settings, f *serverFlags, paths []string) error {
 	}
 	options, log := s.agentOptions()
 	defer log.Flush()
-	options.DebugConnectors = f.debugConnectors
+	options.DebugConnectors, options.AbruptExit = f.debugConnectors, f.debugConnectors
 
 	letters := agent.NewLetterBox(options.Log, printLetters())
 	if err = options.State.Lock(); err == nil {
