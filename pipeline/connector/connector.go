@@ -30,6 +30,10 @@ type Connector struct {
 	Responds bool
 	// Acknowledges means that the source offers again what was not delivered.
 	Acknowledges bool
+	// CaughtUp is set by a queue, whose source repeats what its sink took and so never ends by itself.
+	// It returns once all that the sink has settled so far has been flushed to the flow, or ctx ends,
+	// and reports whether that was so at once.
+	CaughtUp func(ctx context.Context) (already bool)
 	// Inputs are the sink's ports besides `in`.
 	Inputs []string
 	// ByteStream means that the sink runs messages together, so that they need a terminator.
