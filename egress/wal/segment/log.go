@@ -116,7 +116,7 @@ func (l *Log) repair() error {
 		}
 		l.next, end = r.Next(), r.Offset+RecordOverhead+int64(len(r.Body))
 	}
-	l.Torn, l.untidy, last.Size = scanner.Skipped, last.Size != end, end
+	l.Torn, l.untidy, last.Size = max(0, last.Size-max(end, FileOverhead)), last.Size != end, end
 	l.unlisted = true // whoever wrote it may have been killed before it synced
 	return l.Sync()
 }

@@ -1,0 +1,298 @@
+package wal
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"unicode/utf8"
+
+	"temblor/codec"
+	"temblor/codec/json"
+	"temblor/codec/value"
+	"temblor/pipeline/event"
+)
+
+// A stored value is JSON text, or else binaryMark and a tagged value. Tags are part of the format.
+const (
+	binaryMark = iota
+	tagNull
+	tagFalse
+	tagTrue
+	tagInt
+	tagUint
+	tagFloat
+	tagString
+	tagBytes
+	tagArray
+	tagRecord
+)
+
+// exact is the queue's codec. It passes for JSON, so that events that came as JSON are not parsed
+// to be stored, and gives back exactly what it was given.
+type exact struct {
+	json   codec.Codec
+	format *value.Format // of unparsed JSON
+	limits codec.Limits
+}
+
+func newExact(limits codec.Limits) *exact {
+	var arena value.Arena
+	empty, _ := json.Parse("{}", &arena, codec.DefaultLimits())
+	return &exact{json.Styled(json.Style{}, limits), empty.Record().Format(), limits}
+}
+
+func (c *exact) Traits() codec.Traits { return codec.Traits{Name: c.json.Traits().Name} }
+
+func (c *exact) NewEncoder() codec.Encoder { return &encoder{exact: c, text: c.json.NewEncoder()} }
+
+func (c *exact) NewDecoder(demand codec.Demand) codec.Decoder {
+	return &decoder{c, c.json.NewDecoder(demand)}
+}
+
+type encoder struct {
+	*exact
+	text codec.Encoder
+	// allowance is how many more values may be looked at: shared ones can make a vast tree.
+	allowance int
+	limit     int
+}
+
+func (e *encoder) Encode(dst []byte, v value.Value) ([]byte, error) {
+	if e.allowance = e.limits.Event; e.fitsJSON(v, 1) {
+		return e.text.Encode(dst, v)
+	}
+	e.limit = len(dst) + e.limits.Event
+	return e.appendTagged(append(dst, binaryMark), v, 1)
+}
+
+func (e *encoder) fitsJSON(v value.Value, depth int) bool {
+	switch e.allowance--; v.Kind() {
+	case value.KindBytes:
+		return false
+	case value.KindFloat:
+		return v.Digits() != "" || !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
+	case value.KindArray:
+		return v.Array().Verbatim(e.format) != "" || depth <= e.limits.Depth && e.itemsFit(v.Array().Items(), depth)
+	case value.KindRecord:
+		return v.Record().Verbatim(e.format) != "" || depth <= e.limits.Depth && e.fieldsFit(v.Record().FieldsWithRepeats(), depth)
+	default:
+		return true
+	}
+}
+
+func (e *encoder) itemsFit(items []value.Value, depth int) bool {
+	for _, item := range items {
+		if e.allowance < 0 || !e.fitsJSON(item, depth+1) {
+			return false
+		}
+	}
+	return true
+}
+
+func (e *encoder) fieldsFit(fields []value.Field, depth int) bool {
+	for i := range fields {
+		if f := &fields[i]; f.Value.Kind() != value.KindString && f.JSON() == "" && (e.allowance < 0 || !e.fitsJSON(f.Value, depth+1)) {
+			return false
+		}
+	}
+	e.allowance -= len(fields) / 2
+	return true
+}
+
+func appendText(dst []byte, text string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+func (e *encoder) appendTagged(dst []byte, v value.Value, depth int) (_ []byte, err error) {
+	if v.Kind() >= value.KindArray && depth > e.limits.Depth {
+		return dst, e.limits.TooDeep()
+	}
+	switch v.Kind() {
+	case value.KindNull:
+		dst = append(dst, tagNull)
+	case value.KindBool:
+		if dst = append(dst, tagFalse); v.Bool() {
+			dst[len(dst)-1] = tagTrue
+		}
+	case value.KindInt:
+		dst = binary.AppendVarint(append(dst, tagInt), v.Int())
+	case value.KindUint:
+		dst = binary.AppendUvarint(append(dst, tagUint), v.Uint())
+	case value.KindFloat:
+		dst = binary.AppendUvarint(append(dst, tagFloat), math.Float64bits(v.Float()))
+	case value.KindString:
+		dst = appendText(append(dst, tagString), v.Str())
+	case value.KindBytes:
+		dst = appendText(append(dst, tagBytes), v.Str())
+	case value.KindArray:
+		items := v.Array().Items()
+		dst = binary.AppendUvarint(append(dst, tagArray), uint64(len(items)))
+		for i := 0; i < len(items) && err == nil; i++ {
+			dst, err = e.appendTagged(dst, items[i], depth+1)
+		}
+	case value.KindRecord:
+		fields := v.Record().Fields()
+		dst = binary.AppendUvarint(append(dst, tagRecord), uint64(len(fields)))
+		for i := 0; i < len(fields) && err == nil; i++ {
+			dst, err = e.appendTagged(appendText(dst, fields[i].Key), fields[i].Value, depth+1)
+		}
+	}
+	if len(dst) > e.limit {
+		return dst, e.limits.EventTooLarge()
+	}
+	return dst, err
+}
+
+type decoder struct {
+	*exact
+	text codec.Decoder
+}
+
+func isTagged(data []byte) bool { return len(data) > 0 && data[0] == binaryMark }
+
+func (d *decoder) Decode(frame []byte, in *codec.Input) (value.Value, error) {
+	if isTagged(frame) {
+		return d.parseTagged(frame, in.Arena)
+	}
+	return d.text.Decode(frame, in)
+}
+
+var errMalformed = errors.New("the queued event is malformed")
+
+func (c *exact) parseTagged(data []byte, arena *value.Arena) (value.Value, error) {
+	p := parser{rest: data[1:], arena: arena, limits: &c.limits}
+	v := p.value(1)
+	if p.err == nil && len(p.rest) > 0 {
+		p.err = errMalformed
+	}
+	return v, p.err
+}
+
+// parser reads numbers and runs of bytes. After an error it reads only zeros.
+type parser struct {
+	rest   []byte
+	err    error
+	arena  *value.Arena
+	limits *codec.Limits
+}
+
+func (p *parser) fail(err error) {
+	if p.rest = nil; p.err == nil {
+		p.err = err
+	}
+}
+
+func (p *parser) number() uint64 {
+	n, size := binary.Uvarint(p.rest)
+	if size <= 0 {
+		p.fail(errMalformed)
+		return 0
+	}
+	p.rest = p.rest[size:]
+	return n
+}
+
+func (p *parser) take(size uint64) (taken []byte) {
+	if size > uint64(len(p.rest)) {
+		p.fail(errMalformed)
+		return nil
+	}
+	taken, p.rest = p.rest[:size:size], p.rest[size:]
+	return taken
+}
+
+func (p *parser) text() string {
+	text := p.take(p.number())
+	if !utf8.Valid(text) {
+		p.fail(errMalformed)
+	}
+	return value.Borrow(text)
+}
+
+func (p *parser) value(depth int) value.Value {
+	switch tag := p.number(); tag {
+	case tagNull:
+	case tagFalse, tagTrue:
+		return value.Bool(tag == tagTrue)
+	case tagInt:
+		zigzag := p.number()
+		return value.Int(int64(zigzag>>1) ^ -int64(zigzag&1))
+	case tagUint:
+		return value.Uint(p.number())
+	case tagFloat:
+		return value.Float(math.Float64frombits(p.number()))
+	case tagString:
+		return value.String(p.text())
+	case tagBytes:
+		return value.Bytes(p.take(p.number()))
+	case tagArray, tagRecord:
+		return p.container(tag, depth)
+	default:
+		p.fail(errMalformed)
+	}
+	return value.Null()
+}
+
+func (p *parser) container(tag uint64, depth int) value.Value {
+	const firstRoom = 16
+	if depth > p.limits.Depth {
+		p.fail(p.limits.TooDeep())
+	}
+	count := p.number()
+	if tag == tagArray {
+		array := p.arena.NewArray(int(min(count, firstRoom)))
+		for ; count > 0 && p.err == nil; count-- {
+			array.AppendDecoded(p.value(depth + 1))
+		}
+		return array.Value()
+	}
+	record := p.arena.NewRecord(int(min(count, firstRoom)))
+	for ; count > 0 && p.err == nil; count-- {
+		key := p.text()
+		record.AddDecoded(key, p.value(depth+1))
+	}
+	return record.Value()
+}
+
+// ingestSize is the start of an envelope: the ingest time. The rest is the metadata, if there is any.
+const ingestSize = 8
+
+// addresser makes envelopes.
+type addresser struct {
+	encoder codec.Encoder
+	// known is metadata on the heap, such as a stream's, and encoded what it came to.
+	known   *value.Record
+	encoded []byte
+}
+
+func (a *addresser) Address(dst []byte, _ string, ctx *event.Context, e event.Event) (_ []byte, err error) {
+	dst = binary.LittleEndian.AppendUint64(dst, uint64(ctx.IngestNS))
+	switch record := e.Meta.Record(); {
+	case e.Meta.IsNull():
+		return dst, nil
+	case record == nil || record.Arena() != nil:
+		return a.encoder.Encode(dst, e.Meta)
+	case record != a.known:
+		// Once shared it is copied on write, so the same address means the same content.
+		a.known = nil
+		if a.encoded, err = a.encoder.Encode(a.encoded[:0], e.Meta.Share()); err != nil {
+			return dst, err
+		}
+		a.known = record
+	}
+	return append(dst, a.encoded...), nil
+}
+
+// describe returns the metadata of an envelope.
+func (c *exact) describe(arena *value.Arena, note []byte) (meta value.Value) {
+	var err error
+	if isTagged(note) {
+		meta, err = c.parseTagged(note, arena)
+	} else if len(note) > 0 {
+		meta, err = json.Parse(value.Borrow(note), arena, c.limits)
+	}
+	if err != nil { // the limits have been lowered since it was stored
+		return value.Null()
+	}
+	return meta
+}
