@@ -1,0 +1,266 @@
+// Package tail follows files as they grow and are rotated.
+//
+// The files that have been at one path form a lineage, which is read oldest first. A file is known
+// by its device, inode and time of birth, and its content by two checksums: of its first bytes, and
+// of those before the offset. Every read checks both, so a truncation is seen even if the file has
+// grown again. A scan (scan.go) finds where each file has moved to, or which file is a copy of it,
+// and takes on new ones; inotify says when to scan and when to read. Lineages take turns of one read
+// each (lineage.go). The checkpoint of a lineage moves when all before it has been acknowledged.
+package tail
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"temblor/codec/config"
+	"temblor/codec/frame"
+	"temblor/pipeline/connector"
+	"temblor/pipeline/connector/checkpoint"
+)
+
+// Config is the connector's settings.
+type Config struct {
+	Paths          []string      `config:"paths,required" doc:"Globs of the files to follow. ** stands for any number of folders."`
+	Exclude        []string      `config:"exclude" doc:"Globs of files to leave out. One without a slash is matched against the file's name."`
+	StartAt        string        `config:"start_at" doc:"\"end\" skips what files hold at the very first start. Later files are always read from the beginning."`
+	Encoding       string        `config:"encoding" doc:"The encoding of files without a byte-order mark, if it is not UTF-8."`
+	RotateWait     time.Duration `config:"rotate_wait" doc:"How long a rotated or deleted file must be quiet before its unterminated last line is sent and it is closed."`
+	RescanInterval time.Duration `config:"rescan_interval" doc:"How often to look for changes that the kernel does not announce, as on network file systems."`
+	MaxOpenFiles   int           `config:"max_open_files" doc:"The most files kept open, and never more than a quarter of the process's limit. Any number can be followed."`
+}
+
+const doc = "Follows files through rotation by renaming or by copying and truncating, also when that happened while the " +
+	"agent was down, and reads the older file first. Each line is an event unless a preprocessor says otherwise; an " +
+	"unterminated last line waits for its end. Compressed files are skipped. `$tail.path` is the absolute path that " +
+	"matched.\n\nOffsets advance only when events are delivered, so each line arrives exactly once, or at least once " +
+	"after a crash. What is deleted or compressed while it is neither delivered nor open cannot be read."
+
+// TailType returns the `tail` connector.
+func TailType() connector.Type {
+	defaults := Config{StartAt: "beginning", RotateWait: 5 * time.Second, RescanInterval: 10 * time.Second, MaxOpenFiles: 2048}
+	return connector.Define(connector.Type{Name: "tail", Doc: doc, DefaultCodec: "string"}, defaults, build)
+}
+
+// Validate implements config.Validator.
+func (c *Config) Validate() error {
+	switch {
+	case len(c.Paths) == 0:
+		return config.Invalid("paths", "give at least one path")
+	case c.MaxOpenFiles < 1:
+		return config.Invalid("max_open_files", "it must be 1 or more")
+	case c.RescanInterval < 10*time.Millisecond:
+		return config.Invalid("rescan_interval", `it must be "10ms" or more`)
+	case c.RotateWait > 24*time.Hour:
+		return config.Invalid("rotate_wait", `it must be "24h" or less`)
+	}
+	if err := config.OneOf("start", c.StartAt, "beginning", "end"); err != nil {
+		return config.Under(err, "start_at")
+	}
+	return config.Under(frame.CheckEncoding(c.Encoding), "encoding")
+}
+
+func build(c Config, env *connector.Env) (*connector.Connector, error) {
+	s := &source{env: env, wake: make(chan struct{}, 1), settings: settings{
+		startAtEnd: c.StartAt == "end", rotateWait: int64(c.RotateWait), rescanInterval: int64(min(c.RescanInterval, 24*time.Hour)),
+		maxOpen: min(c.MaxOpenFiles, descriptorShare()),
+	}}
+	s.host, _ = os.Hostname()
+	var err error
+	if s.include, err = parsePatterns("paths", c.Paths); err != nil {
+		return nil, err
+	}
+	for i, text := range c.Exclude {
+		if text != "" && !strings.Contains(text, "/") {
+			c.Exclude[i] = "/**/" + text
+		} else if strings.HasPrefix(text, "**/") {
+			c.Exclude[i] = "/" + text
+		}
+	}
+	if s.exclude, err = parsePatterns("exclude", c.Exclude); err != nil {
+		return nil, err
+	}
+	return &connector.Connector{Source: s, Resource: s, Acknowledges: true, Lines: true, Encoding: c.Encoding}, nil
+}
+
+func parsePatterns(key string, texts []string) ([]pattern, error) {
+	dir, dirErr := os.Getwd()
+	patterns := make([]pattern, len(texts))
+	for i, text := range texts {
+		var err error
+		if text == "" {
+			err = &config.Error{Message: "the path is empty"}
+		} else if err = dirErr; err == nil || filepath.IsAbs(text) {
+			patterns[i], err = parsePattern(text, dir)
+		}
+		if err != nil {
+			return nil, config.Under(err, key, strconv.Itoa(i))
+		}
+	}
+	return patterns, nil
+}
+
+// source runs a tailer on the real file system and clock.
+type source struct {
+	settings
+	env        *connector.Env
+	disk       *linuxDisk
+	checkpoint *checkpoint.File
+	wake       chan struct{}
+	failed     atomic.Bool
+
+	mu     sync.Mutex
+	tailer *tailer
+	// restsUntil keeps scans to a small share of the time.
+	restsUntil int64
+	// inletAwaited is set while something waits for the source to be admitted.
+	inletAwaited bool
+}
+
+func (s *source) Open() error {
+	if !s.env.Reads {
+		return nil
+	}
+	dir, err := s.env.StateDir()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, "tail.state")
+	file, saved, err := checkpoint.Open(path, stateFormat(), s.env.Log, func() []byte {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.tailer.snapshot()
+	})
+	if err != nil {
+		return err
+	}
+	s.startAtEnd = s.startAtEnd && !saved.Damaged
+	s.disk = newLinuxDisk(s.env.Log)
+	t := newTailer(s.settings, s.disk, s.env.Log)
+	t.now, t.changed, t.failed = time.Now().UnixNano(), file.Changed, func() {
+		s.failed.Store(true)
+		s.rouse()
+	}
+	if saved.Version != 0 {
+		if err := t.restore(saved.Body); err != nil {
+			s.disk.close()
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	// What is written once the flow is deployed counts as new, also if the agent is killed at once.
+	s.checkpoint, s.tailer = file, t
+	s.with(func() { t.scan() })
+	if saved.Version == 0 && file.Save() != nil {
+		file.Changed() // it reports the fault, and keeps trying
+	}
+	return nil
+}
+
+func (s *source) Close() error {
+	if s.tailer == nil {
+		return nil
+	}
+	err := s.checkpoint.Close()
+	s.with(s.tailer.close)
+	s.disk.close()
+	return err
+}
+
+func (s *source) with(action func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tailer.now = time.Now().UnixNano()
+	action()
+}
+
+func (s *source) rouse() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
+	t := s.tailer
+	if t == nil {
+		return nil
+	}
+	// tell runs an action for another goroutine, unless reading has stopped.
+	tell := func(action func()) {
+		s.with(func() {
+			if ctx.Err() == nil {
+				action()
+			}
+		})
+		s.rouse()
+	}
+	t.inlet, t.await = in, func(l *lineage, stream *connector.Stream) {
+		go func() {
+			_ = stream.Wait(ctx)
+			tell(func() { t.admitAgain(l) })
+		}()
+	}
+	go s.disk.listen(func(notices []notice) {
+		tell(func() {
+			for _, n := range notices {
+				t.notice(n)
+			}
+		})
+	})
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for ctx.Err() == nil {
+		var pause time.Duration
+		s.with(func() {
+			if pause = s.advance(); len(t.queue) > 0 && pause > 0 && !s.inletAwaited {
+				s.inletAwaited = true
+				go func() {
+					_ = in.Wait(ctx)
+					tell(func() { s.inletAwaited = false })
+				}()
+			}
+		})
+		if pause > 0 {
+			timer.Reset(pause)
+			select {
+			case <-s.wake:
+			case <-timer.C:
+			case <-ctx.Done():
+			}
+		}
+	}
+	s.with(t.stop)
+	return nil
+}
+
+// advance does the next piece of work, and returns how long there is none unless something happens.
+func (s *source) advance() time.Duration {
+	const restPerScan = 9
+	t := s.tailer
+	if s.failed.Swap(false) {
+		t.rewindFailed()
+	}
+	if t.scanAt > t.now+t.rescanInterval || s.restsUntil > t.now+int64(time.Minute) { // the clock was set back
+		t.scanAt, s.restsUntil = t.now, t.now
+	}
+	if t.now >= max(t.scanAt, s.restsUntil) {
+		t.scan()
+		ended := time.Now().UnixNano()
+		s.restsUntil = ended + min(restPerScan*(ended-t.now), pollInterval)
+	}
+	worked := t.step()
+	if s.env.Counters.Lag.Store(t.lag); t.troubles.changed {
+		t.troubles.changed = false
+		t.inlet.SetProblem(t.troubles.problem())
+	}
+	if worked {
+		return 0
+	}
+	return time.Duration(max(1, earlier(max(t.scanAt, s.restsUntil), t.nextDue)-t.now))
+}
