@@ -1,5 +1,12 @@
 package agent
 
-import "temblor/pipeline/connector"
+import (
+	"temblor/egress/wal"
+	"temblor/ingest/cb"
+	"temblor/ingest/tail"
+	"temblor/pipeline/connector"
+)
 
-func storeTypes() []connector.Type { return nil }
+func storeTypes() []connector.Type {
+	return []connector.Type{cb.CBType(), tail.TailType(), wal.WALType()}
+}
