@@ -171,14 +171,13 @@ func (c *client) Build(r *deliver.Request, call *Call) error {
 	if call.Header["Content-Type"] == nil {
 		call.Header.Set("Content-Type", c.contentType)
 	}
-	switch {
-	case c.Batch != nil && c.Batch.Array:
+	if c.Batch != nil && c.Batch.Array {
 		separator := byte('[')
 		for _, m := range r.Messages() {
 			call.Body, separator = append(append(call.Body, separator), m.Payload...), ','
 		}
 		call.Body = append(call.Body, ']')
-	default:
+	} else {
 		call.Runs = r.AppendRuns(call.Runs)
 	}
 	// Many servers refuse a GET with a body, so null stands for none.

@@ -9,7 +9,9 @@ package socket
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"syscall"
 	"time"
 
 	"temblor/egress/deliver"
@@ -85,6 +87,13 @@ func (s *session) Send(ctx context.Context, r *deliver.Request) deliver.Result {
 		return deliver.Result{}
 	}
 	if err := s.conn.Protocol.Send(r); err != nil {
+		// Only the reader can tell whether a peer that has gone had read everything.
+		if errors.Is(err, syscall.EPIPE) {
+			select {
+			case <-s.conn.readEnded:
+			case <-time.After(shortestProbation):
+			}
+		}
 		s.conn.wire.fail(err)
 	}
 	return deliver.Result{Verdict: deliver.Sent}
@@ -122,9 +131,8 @@ func (s *session) attend(conn *Conn, retired <-chan struct{}) {
 		responses, patience = s.in.Open(conn.Responses), quietFarewell
 		defer responses.Close()
 	}
-	ended := make(chan struct{})
 	go func() {
-		defer close(ended)
+		defer close(conn.readEnded)
 		conn.wire.fail(conn.Protocol.Receive(ctx, responses))
 		select {
 		case s.hangups <- struct{}{}:
@@ -143,7 +151,7 @@ func (s *session) attend(conn *Conn, retired <-chan struct{}) {
 			break
 		}
 		select {
-		case <-ended:
+		case <-conn.readEnded:
 			stop()
 		case <-ctx.Done():
 		case <-time.After(patience):
@@ -151,5 +159,5 @@ func (s *session) attend(conn *Conn, retired <-chan struct{}) {
 	}
 	stop()
 	_ = conn.wire.Close()
-	<-ended
+	<-conn.readEnded
 }

@@ -27,7 +27,8 @@ type Conn struct {
 	// Responses describes what the peer sends.
 	Responses connector.StreamOptions
 
-	wire *wire
+	wire      *wire
+	readEnded chan struct{}
 	// framed means that the wire carries more than payloads, so that marks relate the two.
 	framed    bool
 	marks     []mark
@@ -65,7 +66,7 @@ func (d Dialer) Dial(ctx context.Context, network, address string) (*Conn, error
 		return nil, err
 	}
 	w := newWire(socket, d.Timeout, d.Nagle)
-	c := &Conn{Conn: w, wire: w, framed: d.TLS != nil || d.Handshake != nil}
+	c := &Conn{Conn: w, wire: w, readEnded: make(chan struct{}), framed: d.TLS != nil || d.Handshake != nil}
 	c.Responses.Name = address
 	if peer, is := socket.RemoteAddr().(*net.TCPAddr); is {
 		c.Responses.Origin.Host, c.Responses.Origin.Port = peer.IP.String(), peer.Port

@@ -1,0 +1,55 @@
+package clients
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"temblor/agent/apptest"
+	"temblor/egress/file"
+)
+
+// A limit on file size fails a write midway as a full disk does, and can be lifted from outside.
+func TestAFullFileHoldsWholeLinesAndResumes(t *testing.T) {
+	t.Parallel()
+	for _, mode := range []string{"append", "write"} {
+		home := apptest.NewHome(t)
+		p := home.Serve(apptest.Relay(stdin, apptest.Passthrough, sink("file", `"path": "out", "mode": %q`, mode)))
+		var usual unix.Rlimit
+		apptest.Must(t, unix.Prlimit(p.PID(), unix.RLIMIT_FSIZE, nil, &usual))
+		apptest.Must(t, unix.Prlimit(p.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 10_050, Max: usual.Max}, nil))
+		all := numbered(0, 1000, 100)
+		feed(t, p, all)
+		p.AwaitLog(`cannot deliver.*file too large`)
+		apptest.Eventually(t, "only whole lines", func() bool { return home.Read("out") == all[:10_000] })
+		apptest.Must(t, unix.Prlimit(p.PID(), unix.RLIMIT_FSIZE, &usual, nil))
+		p.AwaitLog(`delivering again`)
+		apptest.Eventually(t, "every line, once", func() bool { return home.Read("out") == all })
+	}
+}
+
+func TestStandardErrorIsAPort(t *testing.T) {
+	t.Parallel()
+	p := relay(t, apptest.Stdout, `define pipeline twice pipeline select event * 2 from in into out; end; create pipeline twice;
+		connect /connector/source to /pipeline/twice; connect /pipeline/twice to /connector/sink/stderr;`)
+	feed(t, p, "21\n22\n")
+	expect(t, &p.Stdout, "21\n22\n")
+	p.AwaitLog(`(?m)^42\n44$`)
+}
+
+func TestAClosedPipeEndsTheAgent(t *testing.T) {
+	t.Parallel()
+	home := apptest.NewHome(t)
+	home.Write("main.troy", apptest.Relay(stdin, apptest.Passthrough, apptest.Stdout))
+	read, write, err := os.Pipe()
+	apptest.Must(t, err)
+	defer write.Close()
+	apptest.Must(t, read.Close())
+	cmd := home.Command(t.Context(), "server", "run", "--no-api", "main.troy")
+	cmd.Stdin, cmd.Stdout = strings.NewReader("1\n"), write
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != file.ClosedPipeStatus {
+		t.Errorf("it ended with %v", err)
+	}
+}
