@@ -75,8 +75,14 @@ func (*loop) OnOpen(conn gnet.Conn) ([]byte, gnet.Action) {
 func (l *loop) OnTraffic(conn gnet.Conn) gnet.Action {
 	c := conn.Context().(*connection)
 	chunk, _ := conn.Next(-1)
+	if !l.server.in.Admitted() {
+		_ = l.server.in.Wait(l.server.ctx) // it was paused, or others filled it, while the loop was idle
+	}
 	c.stream.Write(chunk)
 	c.stream.Flush()
+	if c.stream.Lost() {
+		return gnet.Close
+	}
 	if !c.stream.Admitted() && !l.await(c) && l.park(c, conn) {
 		return gnet.Close
 	}
@@ -125,6 +131,9 @@ func (l *loop) park(c *connection, conn gnet.Conn) bool {
 // whatever they have waiting.
 func (l *loop) OnClose(conn gnet.Conn, cause error) gnet.Action {
 	c := conn.Context().(*connection)
+	if c.stream.Lost() {
+		cause = errLost
+	}
 	if cause == nil && !c.parked && listen.Readable(conn.Fd(), 0) {
 		if l.park(c, conn); !c.parked {
 			cause = l.server.wires.Salvage(conn.Fd(), c.stream, c.write)

@@ -133,8 +133,12 @@ type connection struct {
 	parked bool
 }
 
+var errLost = errors.New("the rest of the stream cannot be read, so it is closed for the sender to start afresh")
+
 func (c *connection) write(chunk []byte) error {
-	c.stream.Write(chunk)
+	if c.stream.Write(chunk); c.stream.Lost() {
+		return errLost
+	}
 	return nil
 }
 
@@ -244,6 +248,9 @@ func (s *server) finish(c *connection, cause error) {
 	c.stream.Close()
 	s.complaints.Ended(c.stream.Name, cause)
 	if c.peer != nil {
+		if c.stream.Lost() {
+			c.wire.Drop() // other peers' broadcasts could keep it lingering
+		}
 		s.peers.Leave(s.ctx, c.peer, c.stream)
 	} else if c.wire != nil {
 		_ = c.wire.Close()

@@ -133,6 +133,9 @@ func (s *udpServer) Read(ctx context.Context, in *connector.Inlet) error {
 	}
 	var size int
 	gulp := func(fd uintptr) bool {
+		if size = 0; !s.stream.Admitted() {
+			return true // it changed during the wait for a datagram
+		}
 		size, err = s.gulp(int(fd))
 		return size > 0 || err != nil
 	}

@@ -4,13 +4,15 @@ import (
 	"crypto/tls"
 	"io"
 	"net/http"
+	"os"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/gorilla/websocket"
 
-	. "temblor/agent/apptest" //nolint:staticcheck // it is the language of these tests
+	. "temblor/agent/apptest"
 )
 
 const (
@@ -69,7 +71,11 @@ func measureMessages(b *testing.B, agent *Process, ahead int, send func(message 
 func BenchmarkUDP(b *testing.B) {
 	agent := NewHome(b).Serve(printing(lines("udp_server", ""), lastOfRound))
 	conn := dial(b, "udp", agent.Address("source"))
-	measureMessages(b, agent, 0, func(message string) { Send(b, conn, message) })
+	limit, err := os.ReadFile("/proc/sys/net/core/rmem_max")
+	Must(b, err)
+	room, err := strconv.Atoi(strings.TrimSpace(string(limit)))
+	Must(b, err)
+	measureMessages(b, agent, min(room, 8<<20)/(3*round*paddedSize), func(message string) { Send(b, conn, message) })
 }
 
 func BenchmarkWebSocket(b *testing.B) {

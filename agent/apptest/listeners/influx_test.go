@@ -6,7 +6,7 @@ import (
 	"os/exec"
 	"testing"
 
-	. "temblor/agent/apptest" //nolint:staticcheck // it is the language of these tests
+	. "temblor/agent/apptest"
 )
 
 func serveInflux(t *testing.T, settings string) *Process {

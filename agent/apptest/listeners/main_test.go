@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	. "temblor/agent/apptest" //nolint:staticcheck // it is the language of these tests
+	. "temblor/agent/apptest"
 )
 
 func TestMain(m *testing.M) { Main(m) }

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	. "temblor/agent/apptest" //nolint:staticcheck // it is the language of these tests
+	. "temblor/agent/apptest"
 )
 
 // withAndWithoutTLS runs a test against both ways of reading: the event loop, and a goroutine each.
@@ -357,4 +357,31 @@ func TestPortIsExclusiveAndReusable(t *testing.T) {
 		stopCleanly(t, agent)
 		stopCleanly(t, NewHome(t).Serve(flow))
 	}
+}
+
+func TestStopWithDeadSinkKeepsWhatWasSent(t *testing.T) {
+	t.Parallel()
+	agent := NewHome(t).Serve(Relay(Listener, Passthrough, NewCollector(t).Sink()), "--grace", "100ms")
+	conn := agent.Dial("source")
+	Must(t, conn.(*net.TCPConn).SetWriteBuffer(16<<10))
+	count, rest := sendUntilBlocked(t, conn)
+	// The line that was cut short is rejected for that, and not counted here.
+	Contains(t, agent.Stop().Stderr, fmt.Sprintf("undelivered=%d\n", (count*paddedSize-len(rest))/paddedSize))
+}
+
+func TestDamagedCompressionEndsTheConnection(t *testing.T) {
+	withAndWithoutTLS(t, func(t *testing.T, home *Home, settings string, connect func(*Process) net.Conn) {
+		agent := home.Serve(printing(`tcp_server with codec = "json", config = {"url": ":0"`+settings+`},
+			preprocessors = [{"name": "decompress", "config": {"algorithm": "gzip"}}, "separate"] end`, Passthrough))
+		conn := connect(agent)
+		Send(t, conn, gzipped(t, "1\n")+"this is not gzip at all")
+		Same(t, readAll(t, conn), "")
+		Same(t, stopCleanly(t, agent).Stdout, "1\n")
+	})
+}
+
+func TestListenerThatOnlyBroadcasts(t *testing.T) {
+	t.Parallel()
+	agent := NewHome(t).Serve(Relay(`metronome with config = {"interval": 10000000} end`, `select "tick" from in into out;`, lines("tcp_server", "")))
+	expect(t, dial(t, "tcp", agent.Address("sink")), "\"tick\"\n\"tick\"\n")
 }

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	. "temblor/agent/apptest" //nolint:staticcheck // it is the language of these tests
+	. "temblor/agent/apptest"
 )
 
 func TestDatagramsArriveWhole(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	. "temblor/agent/apptest" //nolint:staticcheck // it is the language of these tests
+	. "temblor/agent/apptest"
 )
 
 const unixListener = `unix_socket_server with codec = "json", preprocessors = ["separate"], postprocessors = ["separate"],

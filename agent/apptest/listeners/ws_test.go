@@ -10,7 +10,7 @@ import (
 
 	"github.com/gorilla/websocket"
 
-	. "temblor/agent/apptest" //nolint:staticcheck // it is the language of these tests
+	. "temblor/agent/apptest"
 )
 
 func webSocketListener(codec, settings string) string {
