@@ -53,6 +53,7 @@ func (t *tailer) scan() {
 		}
 	}
 	for _, l := range known {
+		s.adoptMatch(l.path, known)
 		s.adoptGenerations(l)
 		s.followRename(l)
 	}
@@ -282,18 +283,22 @@ func (s *survey) adoptMatches(known []*lineage) {
 		slices.SortStableFunc(fresh, func(a, b string) int { return cmp.Compare(s.matches[a].modified, s.matches[b].modified) })
 	}
 	for _, path := range fresh {
-		found := s.matches[path]
-		if s.claimed[found.identity] || s.mayBeCopy(found, known) {
-			continue
-		}
-		l := s.lineageAt(path)
-		f := s.adopt(l, len(l.files), found, live)
-		if s.start == firstStart && s.startAtEnd {
-			s.skipToEnd(f)
-		} else if s.start == restart && len(l.files) == 1 {
-			s.alert(l, f.home, s.scanned)
-			s.adoptGenerations(l)
-		}
+		s.adoptMatch(path, known)
+	}
+}
+
+func (s *survey) adoptMatch(path string, known []*lineage) {
+	found, matched := s.matches[path]
+	if !matched || s.claimed[found.identity] || s.mayBeCopy(found, known) {
+		return
+	}
+	l := s.lineageAt(path)
+	f := s.adopt(l, len(l.files), found, live)
+	if s.start == firstStart && s.startAtEnd {
+		s.skipToEnd(f)
+	} else if s.start == restart && len(l.files) == 1 {
+		s.alert(l, f.home, s.scanned)
+		s.adoptGenerations(l)
 	}
 }
 
@@ -317,6 +322,9 @@ func (s *survey) adopt(l *lineage, at int, found sighting, standing standing) *f
 	f := &file{
 		lineage: l, id: found.identity, standing: standing, place: found.place, home: found.place, since: s.began,
 		left: s.now, rests: s.now + s.rotateWait,
+	}
+	if s.start != firstStart {
+		f.since = min(f.since, found.modified) // a copy may have been made already
 	}
 	l.files = slices.Insert(l.files, at, f)
 	s.claimed[f.id] = true
