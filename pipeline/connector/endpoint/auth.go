@@ -20,6 +20,9 @@ type Auth struct {
 	user, secret Secret
 }
 
+// NewAuth returns authentication by a token, under a scheme that one kind of server has for itself.
+func NewAuth(scheme string, token Secret) Auth { return Auth{scheme: scheme, secret: token} }
+
 // Bind implements config.Binder.
 func (a *Auth) Bind(v value.Value) error {
 	*a = Auth{}
