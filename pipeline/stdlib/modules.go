@@ -32,6 +32,7 @@ var modules = map[string]func() Module{
 	"std::datetime":                         datetimeModule,
 	"std::datetime::formats":                formatsModule,
 	"std::datetime::timezones":              timezonesModule,
+	"std::env":                              envModule,
 	"std::float":                            floatModule,
 	"std::integer":                          integerModule,
 	"std::integer::signed":                  signedModule,
