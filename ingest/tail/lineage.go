@@ -191,8 +191,12 @@ func (t *tailer) read(f *file) {
 		t.buffer = make([]byte, proofSize+connector.ReadSize)
 	}
 	n, err := f.handle.readAt(t.buffer[:overlap+connector.ReadSize], f.cursor.Read-overlap)
-	follows := int64(n) > overlap && f.cursor.Tail.opens(t.buffer[int(overlap)-f.cursor.Tail.Size:overlap])
+	follows := int64(n) >= overlap && f.cursor.Tail.opens(t.buffer[int(overlap)-f.cursor.Tail.Size:overlap])
 	if !t.confirm(f, follows, err) || !t.checkHead(f) || f.compressed {
+		return
+	}
+	if int64(n) == overlap { // its size overstates it
+		f.size = f.cursor.Read
 		return
 	}
 	data := t.admit(f, f.cursor.Read, t.buffer[overlap:n])

@@ -96,3 +96,7 @@ func isKinPath(path, original string) bool {
 func sameShape(a, b string) bool {
 	return slices.Equal(strings.FieldsFunc(a, isDigit), strings.FieldsFunc(b, isDigit))
 }
+
+func isArchive(path string) bool {
+	return slices.Contains([]string{".gz", ".zst", ".xz", ".bz2", ".lz4", ".zip"}, filepath.Ext(path))
+}

@@ -20,6 +20,7 @@ type survey struct {
 	// claimed are the files that are accounted for.
 	claimed  map[identity]bool
 	listings map[string][]entry
+	censuses map[string]map[identity]sighting
 	// folders are those to watch, and places the paths in them that matter although they do not match.
 	folders map[string]watchID
 	places  map[string]bool
@@ -150,7 +151,19 @@ func (s *survey) search(f *file) (found sighting, ok bool, err error) {
 			return found, isAt(place), nil
 		}
 	}
-	dir := filepath.Dir(f.place)
-	ok = slices.ContainsFunc(s.list(dir), func(e entry) bool { return !e.folder && isAt(filepath.Join(dir, e.name)) })
+	found, ok = s.census(filepath.Dir(f.place))[f.id]
 	return found, ok, nil
+}
+
+// census returns all the files in a folder.
+func (s *survey) census(dir string) map[identity]sighting {
+	if s.censuses[dir] == nil {
+		s.censuses[dir] = map[identity]sighting{}
+		for _, e := range s.list(dir) {
+			if found, err := s.disk.look(filepath.Join(dir, e.name)); err == nil && found.regular {
+				s.censuses[dir][found.identity] = found
+			}
+		}
+	}
+	return s.censuses[dir]
 }
