@@ -76,7 +76,7 @@ func visit(dir string, f segment.File, flag int, each func(*os.File, segment.Rec
 			err = each(file, r)
 		}
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return 0, err
 	}
 	if flag == os.O_RDWR {

@@ -46,7 +46,7 @@ func (c *exact) Traits() codec.Traits { return codec.Traits{Name: c.json.Traits(
 func (c *exact) NewEncoder() codec.Encoder { return &encoder{exact: c, text: c.json.NewEncoder()} }
 
 func (c *exact) NewDecoder(demand codec.Demand) codec.Decoder {
-	return &decoder{c, c.json.NewDecoder(demand)}
+	return &decoder{c, c.json.NewDecoder(demand), !demand.Whole}
 }
 
 type encoder struct {
@@ -146,6 +146,7 @@ func (e *encoder) appendTagged(dst []byte, v value.Value, depth int) (_ []byte, 
 type decoder struct {
 	*exact
 	text codec.Decoder
+	lazy bool
 }
 
 func isTagged(data []byte) bool { return len(data) > 0 && data[0] == binaryMark }
@@ -153,6 +154,10 @@ func isTagged(data []byte) bool { return len(data) > 0 && data[0] == binaryMark 
 func (d *decoder) Decode(frame []byte, in *codec.Input) (value.Value, error) {
 	if isTagged(frame) {
 		return d.parseTagged(frame, in.Arena)
+	}
+	// The encoder wrote it and the checksum vouches for it, so it needs no second validation.
+	if d.lazy && len(frame) > 0 && frame[0] == '{' {
+		return in.Arena.LazyRecord(value.Source{Text: value.Borrow(frame), Format: d.format, Verbatim: true}), nil
 	}
 	return d.text.Decode(frame, in)
 }

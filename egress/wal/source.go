@@ -116,7 +116,7 @@ func (r *reader) send(f segment.File, end uint64) error {
 	// Stopping a record short keeps the batch within one buffer.
 	for room, last := connector.ReadSize-plainBytes, 0; room > last && r.next < end; room -= last {
 		record, err := r.scanner.Next(f.Size)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			r.loseUpTo(end, f)
 			break
 		} else if err != nil {

@@ -170,7 +170,7 @@ func FuzzUnpack(f *testing.F) {
 		arena := new(value.Arena)
 		_ = new(unpacker).unpack(append([]byte{plainBody}, entries...), func(_ int64, _ []byte, payloads [][]byte) {
 			for _, payload := range payloads {
-				if v, err := format.NewDecoder(codec.Demand{}).Decode(payload, &codec.Input{Arena: arena}); err == nil {
+				if v, err := format.NewDecoder(codec.Demand{Whole: true}).Decode(payload, &codec.Input{Arena: arena}); err == nil {
 					if again, err := format.NewEncoder().Encode(nil, v); err != nil || spelt(format.describe(arena, again)) != spelt(v) {
 						t.Fatalf("%q does not survive: %v", payload, err)
 					}

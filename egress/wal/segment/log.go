@@ -109,7 +109,7 @@ func (l *Log) repair() error {
 	last, end := l.last(), int64(0)
 	for l.next = last.First; ; {
 		r, err := scanner.Next(last.Size)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return err

@@ -44,7 +44,7 @@ func scan(t testing.TB, content []byte) (found []string, accounted int64) {
 	var s Scanner
 	for s.Reset(bytes.NewReader(content)); ; {
 		r, err := s.Next(int64(len(content)))
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return found, accounted + s.Skipped
 		}
 		must(t, err)
@@ -72,7 +72,7 @@ func TestAnyFlippedByteCostsOneRecordAtMost(t *testing.T) {
 func TestAnyCutIsRepaired(t *testing.T) {
 	dir, content := written(t, "one", "two")
 	path := File{First: 1}.Path(dir)
-	for size := range len(content) {
+	for size := range content {
 		must(t, os.WriteFile(path, content[:size], 0o600))
 		log, err := Open(dir, testFormat())
 		must(t, err)
