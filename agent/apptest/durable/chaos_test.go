@@ -131,8 +131,8 @@ func chaos(t *testing.T, route string, kills int, random *rand.Rand) {
 	sink.setDown(false)
 	defer func() {
 		got := sink.tally()
-		t.Logf("%d events; %d kills, %d outages, %d rotations, %d reloads; %d lost, %d corrupted, %d duplicates",
-			app.events, kills, outages, app.generation, reloads, app.events-got.distinct, got.corrupted, got.duplicates)
+		t.Logf("%s: %d events; %d kills, %d outages, %d rotations, %d reloads; %d lost, %d corrupted, %d duplicates",
+			route, app.events, kills, outages, app.generation, reloads, app.events-got.distinct, got.corrupted, got.duplicates)
 		if got.corrupted > 0 {
 			t.Fail()
 		}

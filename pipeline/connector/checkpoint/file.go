@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// saveInterval is the least time between two saves, and so about how much a crash repeats.
+	// saveInterval is the usual time between two saves, and so about how much a crash repeats.
 	saveInterval = time.Second
-	// saveDelay lets the changes that follow a first one join its save.
+	// saveDelay lets the changes that follow a first one join its save. The first saves are only
+	// that far apart, so that a process which keeps being killed still gets on.
 	saveDelay = 100 * time.Millisecond
 	// headerLine opens every state file: the kind, its version, and the CRC-32 of all that follows.
 	headerLine = "temblor %s %d %08x\n"
@@ -52,13 +53,14 @@ type File struct {
 	mu     sync.Mutex
 	timer  *time.Timer // set while a save is due
 	saved  time.Time
+	opened time.Time
 	closed bool
 }
 
 // Open loads the file at path. One that is damaged is logged and set aside; one from a later release
 // is an error. snapshot returns the current body, on any goroutine, in memory that it gives up.
 func Open(path string, format Format, log *slog.Logger, snapshot func() []byte) (*File, Saved, error) {
-	f := &File{path: path, format: format, snapshot: snapshot, log: log}
+	f := &File{path: path, format: format, snapshot: snapshot, log: log, opened: time.Now()}
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return f, Saved{}, nil
@@ -86,7 +88,8 @@ func (f *File) Changed() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.timer == nil && !f.closed {
-		f.timer = time.AfterFunc(max(saveDelay, saveInterval-time.Since(f.saved)), f.saveLazily)
+		interval := min(saveInterval, time.Since(f.opened)/2)
+		f.timer = time.AfterFunc(max(saveDelay, interval-time.Since(f.saved)), f.saveLazily)
 	}
 }
 
