@@ -9,7 +9,7 @@ import (
 
 func (c *compiler) native(e *tree.Native) eval {
 	if c.appends(e) {
-		return c.changed(c.change(e, notKept, false))
+		return c.changed(c.change(e, nil))
 	}
 	args, values := each(e.Args, c.expr), make([]value.Value, len(e.Args))
 	invoke := c.invocation(e, values)

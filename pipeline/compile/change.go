@@ -18,9 +18,6 @@ type change struct {
 	growth int
 }
 
-// notKept is the depth of a change that is not made within state.
-const notKept = -1
-
 // The functions that build an array up. Called as they are, they would copy it each time.
 const (
 	push        = "std::array::push"
@@ -50,33 +47,33 @@ func (c *compiler) targetOf(e tree.Expr) tree.Expr {
 	return nil
 }
 
-// change compiles a change to a target that lies depth levels down in state. If it is atomic,
+// change compiles a change to what lies in a place, or to a copy if that is nil. With a place,
 // prepare finds every fault of the program, so that a failure leaves the target as it was.
-func (c *compiler) change(e tree.Expr, depth int, atomic bool) change {
+func (c *compiler) change(e tree.Expr, in *place) change {
 	var ch change
 	switch e := e.(type) {
 	case *tree.Patch:
-		ch = c.patch(e, depth, atomic)
+		ch = c.patch(e, in)
 	case *tree.Merge:
-		ch = c.merge(e, depth)
+		ch = c.merge(e, in)
 	case *tree.Chain:
-		ch = c.addition(&e.Links[0], depth)
+		ch = c.addition(&e.Links[0], in)
 	case *tree.Native:
-		ch = c.appending(e, depth)
+		ch = c.appending(e, in)
 	}
 	ch.target = c.targetOf(e)
 	return ch
 }
 
-// operand compiles a value that will lie levels below a target, which is at depth.
-func (c *compiler) operand(e tree.Expr, depth, levels int) eval {
+// operand compiles a value that will lie levels below the target of a change.
+func (c *compiler) operand(e tree.Expr, in *place, levels int) eval {
 	inner := c.shared(e)
-	if depth == notKept {
+	if in == nil {
 		return inner
 	}
 	return func(f *Frame) (value.Value, bool) {
 		v, ok := inner(f)
-		return v, ok && f.admit(e, v, depth+levels)
+		return v, ok && in.admit(f, e, v, levels)
 	}
 }
 
@@ -96,8 +93,8 @@ func (c *compiler) changed(ch change) eval {
 	}
 }
 
-func (c *compiler) addition(link *tree.Link, depth int) change {
-	compute, add := c.operand(link.Operand, depth, 0), newOperation(link.Op, link)
+func (c *compiler) addition(link *tree.Link, in *place) change {
+	compute, add := c.operand(link.Operand, in, 0), newOperation(link.Op, link)
 	var right value.Value
 	return change{
 		prepare: func(f *Frame, left value.Value) (result value.Value, done, ok bool) {
@@ -114,12 +111,12 @@ func (c *compiler) addition(link *tree.Link, depth int) change {
 	}
 }
 
-func (c *compiler) appending(e *tree.Native, depth int) change {
+func (c *compiler) appending(e *tree.Native, in *place) change {
 	levels, many := 1, e.Name == concatenate
 	if many {
 		levels = 0
 	}
-	compute, args := c.operand(e.Args[1], depth, levels), make([]value.Value, 2)
+	compute, args := c.operand(e.Args[1], in, levels), make([]value.Value, 2)
 	invoke := c.invocation(e, args)
 	return change{
 		growth: 1,
@@ -146,8 +143,8 @@ func (c *compiler) appending(e *tree.Native, depth int) change {
 	}
 }
 
-func (c *compiler) merge(e *tree.Merge, depth int) change {
-	compute := c.operand(e.With, depth, 0)
+func (c *compiler) merge(e *tree.Merge, in *place) change {
+	compute := c.operand(e.With, in, 0)
 	var with value.Value
 	return change{
 		growth: 2,

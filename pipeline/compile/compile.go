@@ -192,18 +192,15 @@ func (c *compiler) whole(p *tree.Program) eval {
 // result compiles a value that leaves the program.
 func (c *compiler) result(e tree.Expr) eval {
 	inner, amplifies := c.expr(e), c.amplifies
-	if !amplifies && (c.fresh(e) || tree.IsRoot(e, syntax.RootEvent)) {
+	if !amplifies && c.fresh(e) || tree.IsRoot(e, syntax.RootEvent) {
 		return inner
 	}
 	return func(f *Frame) (value.Value, bool) {
 		v, ok := inner(f)
-		if !ok || v.Kind() < value.KindArray {
+		if !ok || v.Kind() < value.KindArray || v == f.Event {
 			return v, ok
 		}
-		if v != f.Event {
-			f.lend(v)
-		}
-		return v, !amplifies || f.bounded(e, v)
+		return f.lend(v), !amplifies || f.bounded(e, v)
 	}
 }
 
@@ -247,7 +244,7 @@ func (c *compiler) expr(e tree.Expr) eval {
 	case *tree.For:
 		return c.fold(e)
 	case *tree.Merge, *tree.Patch:
-		return c.changed(c.change(e, notKept, false))
+		return c.changed(c.change(e, nil))
 	case *tree.Let:
 		return c.let(e)
 	case *tree.Emit:

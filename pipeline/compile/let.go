@@ -70,11 +70,11 @@ func (p *place) open(f *Frame, n int) (v value.Value, ok bool) {
 	v = holder.Own(arena)
 	*holder = v
 	for i := range n {
-		record, found := v.Record(), false
+		record := v.Record()
 		if record == nil {
 			return v, p.notRecord(f, i, v)
 		}
-		if v, found = record.OwnField(p.texts[i]); !found {
+		if v, ok = record.OwnField(p.texts[i]); !ok {
 			p.keys[i].add(record, p.texts[i], arena.NewRecord(0).Value())
 			v, _ = record.OwnField(p.texts[i])
 		}
@@ -90,12 +90,24 @@ func (p *place) notRecord(f *Frame, i int, v value.Value) bool {
 	return f.fail(err)
 }
 
+// admit checks a value that is about to lie levels below the place, if that outlasts the run.
+func (p *place) admit(f *Frame, at syntax.Node, v value.Value, levels int) bool {
+	if !p.inState && (p.local != nil || v.Kind() < value.KindArray) {
+		return true
+	}
+	size, ok := f.measure(at, v, len(p.keys)+levels)
+	if p.inState {
+		f.spent.kept += size
+	}
+	return ok
+}
+
 // store assigns v, which has been marked if it has another holder.
 func (p *place) store(f *Frame, v value.Value) bool {
+	if !p.admit(f, p.path, v, 0) {
+		return false
+	}
 	if p.inState {
-		if !f.admit(p.path, v, len(p.keys)) {
-			return false
-		}
 		v = value.Keep(v)
 	}
 	last := len(p.keys) - 1
@@ -195,13 +207,11 @@ func (c *compiler) update(e *tree.Let) eval {
 	case *tree.Match:
 		return c.match(v, inArm)
 	}
-	p, depth := c.place(e), notKept
-	if p.inState {
-		depth = len(p.keys)
-	} else if p.local != nil {
+	p := c.place(e)
+	if p.local != nil {
 		p.local.changed = true
 	}
-	ch := c.change(e.Value, depth, true)
+	ch := c.change(e.Value, p)
 	target := c.expr(ch.target)
 	return func(f *Frame) (value.Value, bool) {
 		v, ok := target(f)

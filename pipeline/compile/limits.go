@@ -9,7 +9,8 @@ import (
 // A run may take one step for each byte of the memory budget, and a few times the budget in
 // scratch, as the arena frees nothing before the event ends. Sharing lets a value stand for far
 // more than it occupies, so a value is measured before anything else walks all of it: when it goes
-// into state, into a function that reads it whole, or out of a program that could have inflated it.
+// into state, the event or its metadata, into a function that reads it whole, or out of a program
+// that could have inflated it.
 
 // WorkingMemory is the most bytes that one run may allocate under a memory budget.
 func WorkingMemory(budget int) int { return 4 * budget }
@@ -73,13 +74,7 @@ func (f *Frame) bounded(at syntax.Node, v value.Value) bool {
 	return ok
 }
 
-// admit is bounded for a value that is about to lie depth levels down in state.
-func (f *Frame) admit(at syntax.Node, v value.Value, depth int) bool {
-	size, ok := f.measure(at, v, depth)
-	f.spent.kept += size
-	return ok
-}
-
+// measure is bounded for a value that will lie depth levels down, and also returns its size.
 func (f *Frame) measure(at syntax.Node, v value.Value, depth int) (size int, ok bool) {
 	limits := &f.Context.Limits
 	m := measurement{room: limits.Memory}

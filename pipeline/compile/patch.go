@@ -20,14 +20,14 @@ type edit struct {
 	computed        bool
 }
 
-func (c *compiler) patch(e *tree.Patch, depth int, atomic bool) change {
+func (c *compiler) patch(e *tree.Patch, in *place) change {
 	edits := make([]edit, len(e.Edits))
 	rehearse := false
 	for i := range edits {
-		edits[i] = c.edit(&e.Edits[i], depth)
+		edits[i] = c.edit(&e.Edits[i], in)
 		verb := e.Edits[i].Verb
 		// The first edit fails before it alters anything, and these two never fail.
-		rehearse = rehearse || atomic && (edits[i].lazy || i > 0 && verb != syntax.Upsert && verb != syntax.Erase)
+		rehearse = rehearse || in != nil && (edits[i].lazy || i > 0 && verb != syntax.Upsert && verb != syntax.Erase)
 	}
 	apply := func(f *Frame, record value.Value) bool {
 		r := record.Record()
@@ -77,7 +77,7 @@ var editors = map[syntax.Verb]func(*edit, *Frame, *value.Record) bool{
 	syntax.Move: (*edit).move, syntax.Copy: (*edit).copy, syntax.MergeVerb: (*edit).merge, syntax.DefaultVerb: (*edit).fill,
 }
 
-func (c *compiler) edit(source *tree.Edit, depth int) edit {
+func (c *compiler) edit(source *tree.Edit, in *place) edit {
 	e := edit{at: source, make: editors[source.Verb], lazy: source.Verb == syntax.DefaultVerb}
 	levels := 0
 	if source.Key != nil {
@@ -88,7 +88,7 @@ func (c *compiler) edit(source *tree.Edit, depth int) edit {
 	case syntax.Move, syntax.Copy:
 		e.to = new(c.name(source.Value))
 	default:
-		e.compute = c.operand(source.Value, depth, levels)
+		e.compute = c.operand(source.Value, in, levels)
 	}
 	return e
 }

@@ -42,6 +42,7 @@ var grammar = map[string][]string{
 		"let <=P> = patch <=P> of <D>; <D> end", "let <=P> = patch <=P> of <D> end", "let <=P> = merge <=P> of <R> end", "let <=P> = <=P> + <R>",
 		"let <=V>.a = array::push(<=V>.a, <E>)", "let <=V>.a = <=V>.a + <A>", "let <=V> = mark(<=V>, <E>)", "let <=V> = again(<=V>, <R>, 2)",
 		"let <=P> = match <B> of case true => <S>; patch <=P> of <D> end case _ => <=P> end",
+		"let <=V> = <=P>; let <=P>.n = <N>; let z = [<=V>]", "let <=P>.n = 5; let y = <=P>; let <=P>.n = 6",
 		"for <A> of case (i, v) when i < 2 => <S>; <S> end", "for <P> of case (key, v) when key == k => <S>; let v.n = 7; let <P> = v end",
 		"match <P> of case b = _ => <S>; let b.n = 8; let <P> = b end", "match <P> of case b = %{present r} => <S>; let <P>.u = b case _ => <S> end",
 		"match <V>.t of case <T> => <S> case <T> when <B> => <S> case <T> => null case <T> => null case <T> => <S> case _ => null end",
@@ -57,6 +58,7 @@ fn inner(r) with r.r end;
 fn mark(r, v) with let r.r.u = v; patch r of upsert "v" => 1 end end;
 fn again(p, q, n) of case (_, _, 0) => merge p of q end case _ => recur(patch q of upsert "n" => n end, p, n - 1) end;
 match state of case %{present r} => null case _ => let state = BASE end;
+let state.r.n = event.n; let state.a = [1] + [event.n];
 let k = "r"; let x = patch BASE of upsert "u" => event.t end; let y = event; let z = [event.n]; let $m = event;
 `
 

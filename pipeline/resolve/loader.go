@@ -10,7 +10,6 @@ package resolve
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,15 +29,17 @@ type Loader struct {
 	files    map[string]*Scope // by real path
 	// Instance is the agent's name, for constant expressions that ask.
 	Instance string
-	arena    value.Arena
-	folded   int // bytes of constants built so far
+	// Files is where programs are read from.
+	Files  Files
+	arena  value.Arena
+	folded int // bytes of constants built so far
 }
 
 // NewLoader returns a loader that looks for modules in the standard library, then in the folders
 // of searchPath, which has the form of TREMOR_PATH, and then beside the program.
 func NewLoader(searchPath string, limits codec.Limits) *Loader {
 	path := slices.DeleteFunc(filepath.SplitList(searchPath), func(dir string) bool { return dir == "" })
-	return &Loader{path: path, limits: limits, builtins: map[string]*Scope{}, files: map[string]*Scope{}}
+	return &Loader{Files: Disk{}, path: path, limits: limits, builtins: map[string]*Scope{}, files: map[string]*Scope{}}
 }
 
 // Limits returns the limits that the loader's programs run under.
@@ -52,7 +53,7 @@ func (l *Loader) Load(path string) (*syntax.File, *Scope, error) {
 	if kind < 0 {
 		return nil, nil, fmt.Errorf("%s: the name of a program must end in one of %s", path, strings.Join(extensions[:], ", "))
 	}
-	source, err := syntax.ReadSource(path)
+	source, err := l.Files.Read(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -65,7 +66,7 @@ func (l *Loader) Parse(source *syntax.Source, kind syntax.FileKind) (*syntax.Fil
 	if err != nil {
 		return nil, nil, err
 	}
-	return file, &Scope{loader: l, origin: &origin{name: source.Name, real: realPath(source.Name)}}, nil
+	return file, &Scope{loader: l, origin: &origin{name: source.Name, real: l.Files.Real(source.Name)}}, nil
 }
 
 // origin is a file, and the chain of files that imported it.
@@ -84,16 +85,6 @@ func (o *origin) chain() []string {
 	return names
 }
 
-func realPath(path string) string {
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		path = real
-	}
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	return path
-}
-
 // module loads what an import names.
 func (l *Loader) module(imported syntax.Import, importer *origin) *Scope {
 	name := strings.Join(imported.Path, "::")
@@ -108,8 +99,8 @@ func (l *Loader) module(imported syntax.Import, importer *origin) *Scope {
 	for _, extension := range extensions {
 		for _, folder := range folders {
 			path := filepath.Join(folder, filepath.Join(imported.Path...)+extension)
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-				return l.fileModule(imported, &origin{path, realPath(path), importer})
+			if l.Files.Has(path) {
+				return l.fileModule(imported, &origin{path, l.Files.Real(path), importer})
 			}
 		}
 	}
@@ -136,7 +127,7 @@ func (l *Loader) fileModule(imported syntax.Import, file *origin) *Scope {
 		return m
 	}
 	m := &Scope{loader: l, origin: file}
-	source, err := syntax.ReadSource(file.name)
+	source, err := l.Files.Read(file.name)
 	if err != nil {
 		panic(syntax.At(imported, err))
 	}

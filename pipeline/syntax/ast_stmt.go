@@ -184,6 +184,9 @@ func (e Endpoint) PortOr(fallback string) string {
 type Connect struct {
 	Span
 	From, To Endpoint
+	// Filter is the `where` clause and Key the `by` clause. Clauses that were left out are nil.
+	Filter, Key Expr
+	With        []Setting
 }
 
 // Select is a `select` statement. Clauses that were left out are nil.
