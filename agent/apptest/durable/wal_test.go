@@ -148,15 +148,19 @@ func TestMemoryLevelsOffDuringAnOutage(t *testing.T) {
 	sink.setDown(true)
 	p := home.Serve(queueing(apptest.Listener, `"path": "queue"`, sink.connector), "--memory-budget", "16MiB")
 	conn, pad := p.Dial("source"), strings.Repeat("x", 64<<10)
+	early := 0
 	for n := range events {
+		if n == events/4 {
+			early = p.PeakMemory()
+		}
 		apptest.Send(t, conn, fmt.Sprintf(`{"n":%d,"pad":"%s"}`+"\n", n, pad))
 	}
 	apptest.Eventually(t, "the queue to fill", func() bool {
 		_, size := segments(home.Path("queue"))
 		return size > events<<16
 	})
-	if peak := p.PeakMemory(); peak > 80<<20 {
-		t.Errorf("%d MiB of memory for 125 MiB of backlog", peak>>20)
+	if peak := p.PeakMemory(); peak-early > 48<<20 {
+		t.Errorf("memory grew from %d to %d MiB over 94 MiB of backlog", early>>20, peak>>20)
 	}
 	sink.setDown(false)
 	apptest.Eventually(t, "the backlog", func() bool { return sink.tally().distinct == events })
