@@ -92,7 +92,9 @@ func (d *driver) dial(ctx context.Context, r *Request) {
 	go func() {
 		select {
 		case <-d.out.Closed():
-			cancel()
+			if d.out.Empty() {
+				cancel()
+			}
 		case <-ctx.Done():
 		}
 	}()

@@ -158,3 +158,37 @@ func BenchmarkCore(b *testing.B) {
 	rig := delivertest.New(b)
 	rig.Measure(b, &connector.Connector{Sink: Sink{rig.Env, new(instantPeer), Options{Endpoints: []string{"only"}}}})
 }
+
+// slowToConnect takes until its context ends to connect, unless it is let through.
+type slowToConnect struct {
+	instantPeer
+	dialling, through chan struct{}
+	cutShort          bool
+}
+
+func (s *slowToConnect) Send(ctx context.Context, r *Request) Result {
+	if r.Len() > 0 {
+		return s.instantPeer.Send(ctx, r)
+	}
+	close(s.dialling)
+	select {
+	case <-s.through:
+	case <-ctx.Done():
+		s.cutShort = true
+	}
+	return Failed(ctx.Err())
+}
+
+func TestDrainingCutsConnectingShortOnlyWithNothingToSend(t *testing.T) {
+	for _, idle := range []bool{true, false} {
+		rig, peer := delivertest.New(t), &slowToConnect{dialling: make(chan struct{}), through: make(chan struct{})}
+		drain := start(t.Context(), rig, peer, Options{Hangups: make(chan struct{})})
+		if <-peer.dialling; !idle {
+			rig.Offer("a")
+			time.AfterFunc(20*time.Millisecond, func() { close(peer.through) })
+		}
+		if drain(); peer.cutShort != idle {
+			t.Errorf("idle: %v, cut short: %v", idle, peer.cutShort)
+		}
+	}
+}
