@@ -111,7 +111,7 @@ func (a *Agent) configure(c *instance, t connector.Type) error {
 			from.Ack.Retain()
 			c.inlet.Return(data, stage, cause, from.Credit, from.Ack)
 		})
-		c.sink = &worker.Sink{Node: c.Node, Outlet: outlet, Codec: wire, Encoding: encoding, NewAddresser: c.NewAddresser}
+		c.sink = &worker.Sink{Node: c.Node, Outlet: outlet, Codec: wire, Encoding: encoding, NewAddresser: c.NewAddresser, JoinsBatches: c.JoinsBatches}
 	}
 	return nil
 }

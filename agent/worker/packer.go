@@ -21,6 +21,7 @@ type packer struct {
 
 	parcel   *connector.Parcel
 	events   int
+	batch    uint64 // the Context.Batch of the last message
 	lastSize int
 	envelope []byte
 	scratch  []byte
@@ -40,7 +41,7 @@ func (w *worker) packer(s *Sink) *packer {
 	if suffix, only := s.Encoding.Suffix(); only {
 		p.suffix = suffix
 	} else if !s.Encoding.Stateful() {
-		p.writer = s.Encoding.NewWriter(func(message []byte) { p.parcel.Add(append(p.parcel.Buffer(), message...), p.envelope) })
+		p.writer = s.Encoding.NewWriter(func(message []byte) { p.add(append(p.parcel.Buffer(), message...)) })
 	}
 	w.packers = append(w.packers, p)
 	return p
@@ -51,19 +52,19 @@ func (p *packer) input(port string) event.Receiver {
 		if tap := p.sink.Tap.Load(); tap != nil {
 			(*tap)(ctx, port, e)
 		}
+		w := p.worker
+		if p.parcel != nil && (p.parcel.Size() >= fullParcel || p.parcel.Len() >= fullMessages) && !p.continues(ctx.Batch) {
+			w.group.awaitTurn(w.position)
+			w.awaitMemory()
+			p.send()
+		}
 		if p.parcel == nil {
 			p.parcel = p.sink.Outlet.NewParcel(p.lastSize)
 		}
-		w := p.worker
 		if err := p.pack(ctx, port, e); err == nil {
 			p.events++
 		} else if !errors.Is(err, codec.ErrNoEvent) {
 			p.sink.Outlet.Reject(w.render(e.Value), connector.Encoding, err, w.shipment)
-		}
-		if p.parcel.Size() >= fullParcel || p.parcel.Len() >= fullMessages {
-			w.group.awaitTurn(w.position)
-			w.awaitMemory()
-			p.send()
 		}
 	}
 }
@@ -102,8 +103,23 @@ func (p *packer) pack(ctx *event.Context, port string, e event.Event) (err error
 	} else {
 		buffer = append(buffer, p.suffix...)
 	}
-	p.parcel.Add(buffer, p.envelope)
+	p.add(buffer)
 	return nil
+}
+
+func (p *packer) add(buffer []byte) {
+	batch := p.worker.ctx.Batch
+	if p.continues(batch) {
+		p.parcel.Extend(buffer)
+	} else {
+		p.parcel.Add(buffer, p.envelope)
+	}
+	p.batch = batch
+}
+
+// continues reports whether an event of the given batch belongs to the parcel's last message.
+func (p *packer) continues(batch uint64) bool {
+	return batch != 0 && batch == p.batch && p.sink.JoinsBatches && p.parcel.Len() > 0 && p.parcel.Size() < p.worker.group.Limits.Event
 }
 
 // send needs the worker to have its turn.

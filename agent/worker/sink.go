@@ -17,6 +17,7 @@ type Sink struct {
 	Codec        codec.Codec
 	Encoding     *frame.Encoding
 	NewAddresser func() connector.Addresser
+	JoinsBatches bool
 
 	stateful codec.Encoder
 

@@ -40,7 +40,7 @@ func ClientType() connector.Type {
 	return connector.Define(connector.Type{Name: clientKind, DefaultCodec: "json", Doc: "Sends events as HTTP requests, encoded as their Content-Type says. " +
 		"`$http_client.request = {method, url, headers}` overrides the settings for one event; its `url` may be just a path. " +
 		"A host that an event chose is not sent the configured credentials, client certificate or private headers.\n\n" +
-		"With `batch`, consecutive events with the same request share one. They are encoded by `codec` and framed as on a socket: " +
+		"The members of a `generic::batch` are one request. With `batch`, consecutive events with the same request share one. They are encoded by `codec` and framed as on a socket: " +
 		"JSON is a line an event, and `string` needs the `separate` postprocessor.\n\n" +
 		"The final response to each request comes out of `out`, as null if it has no body, with the request's `$correlation` and " +
 		"`$http_client = {request: {method, uri, headers, protocol, version}, request_id, response: {status, headers, version}, content-length}`.\n\n" +
@@ -100,7 +100,8 @@ func newClient(settings ClientConfig, env *connector.Env) (*connector.Connector,
 		err = c.prepareBatches()
 	}
 	return &connector.Connector{
-		Sink: c, Resource: c.sender, Responds: true, ByteStream: c.Batch != nil && !c.Batch.Array, NewAddresser: c.newAddresser,
+		Sink: c, Resource: c.sender, Responds: true, JoinsBatches: c.Batch == nil,
+		ByteStream: c.Batch != nil && !c.Batch.Array, NewAddresser: c.newAddresser,
 	}, err
 }
 

@@ -34,10 +34,14 @@ type Connector struct {
 	// It returns once all that the sink has settled so far has been flushed to the flow, or ctx ends,
 	// and reports whether that was so at once.
 	CaughtUp func(ctx context.Context) (already bool)
+	// Exclusive means that a second instance would harm the first, as by truncating its file.
+	Exclusive bool
 	// Inputs are the sink's ports besides `in`.
 	Inputs []string
 	// ByteStream means that the sink runs messages together, so that they need a terminator.
 	ByteStream bool
+	// JoinsBatches means that the members of a `generic::batch` are one message, with the first's envelope.
+	JoinsBatches bool
 	// Lines means that the source splits lines without being told to.
 	Lines bool
 	// Encoding is the source's text encoding, or "" for UTF-8.

@@ -87,6 +87,10 @@ func (p *Parcel) Pressing() bool {
 	return p.outlet.hastened.Load() || credit.used.Load() > credit.window/2 || !credit.account.admitted()
 }
 
+// Follows reports whether the parcel is charged to s. A sink that answers on s must not wait for
+// room on it while it holds such a parcel.
+func (p *Parcel) Follows(s *Stream) bool { return p.shipment.Credit == &s.credit }
+
 // Delivered settles messages from..to as taken over by the destination.
 func (p *Parcel) Delivered(from, to int) {
 	p.outlet.counters.BytesOut.Add(int64(p.Offset(to) - p.Offset(from)))
@@ -145,6 +149,11 @@ func (p *Parcel) Add(buffer, envelope []byte) {
 		}
 	}
 	p.messages = append(p.messages, m)
+}
+
+// Extend is Add for bytes that continue the last message.
+func (p *Parcel) Extend(buffer []byte) {
+	p.buffer.B, p.messages[len(p.messages)-1].end = buffer, uint32(len(buffer))
 }
 
 // Size returns the bytes in the parcel.

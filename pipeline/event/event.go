@@ -41,6 +41,9 @@ type Context struct {
 	IngestNS int64
 	// Origin is nil for an event that no source made.
 	Origin *Origin
+	// Batch is not 0 while the members of a `generic::batch` leave their pipeline. It is the same for
+	// all members of one, and comes from NewBatch.
+	Batch uint64
 	// Instance is the agent's name.
 	Instance string
 	// Rejected takes the events that failed where no `err` port is connected.
@@ -48,6 +51,13 @@ type Context struct {
 
 	acks     []*Ack // what the event in hand stands for
 	finished []*Ack // what waits only for this batch's output
+	batches  uint64
+}
+
+// NewBatch returns a value for Batch that it has not had.
+func (c *Context) NewBatch() uint64 {
+	c.batches++
+	return c.batches
 }
 
 // Failure returns the event that an `err` port carries: {"error": cause, "event": payload}.

@@ -122,8 +122,12 @@ func (b *Batches) membersOf(v value.Value) []member {
 func (b *Batches) Unpack(next event.Receiver) event.Receiver {
 	return func(ctx *event.Context, e event.Event) {
 		whole := member{e, ctx.IngestNS, b.membersOf(e.Value)}
+		outer := ctx.Batch
+		if whole.inner != nil {
+			ctx.Batch = ctx.NewBatch()
+		}
 		whole.unpack(ctx, next)
-		ctx.IngestNS = whole.ingestNS
+		ctx.IngestNS, ctx.Batch = whole.ingestNS, outer
 	}
 }
 

@@ -18,7 +18,7 @@ func arrayModule() Module {
 			func(_ *event.Context, args []value.Value) (value.Value, error) {
 				same := func(item value.Value) bool { return value.Equal(item, args[1]) }
 				return value.Bool(slices.ContainsFunc(itemsOf(args[0]), same)), nil
-			}),
+			}).whole(),
 		native("push(array: array, item) -> array", "The array with one more item at the end.",
 			func(ctx *event.Context, args []value.Value) (value.Value, error) {
 				return concatenate(ctx, itemsOf(args[0]), args[1:])
