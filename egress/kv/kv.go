@@ -3,6 +3,9 @@
 // One goroutine runs the commands in order. All that are waiting share a transaction, and so one
 // sync; their responses leave, and they are acknowledged, only after it commits. A scan too large
 // for one round goes on in the next, before any later command.
+//
+// Answers may lead back here as commands. Those go ahead of the others when there is no room for more
+// answers, as it is they that take it up.
 package kv
 
 import (
@@ -69,8 +72,8 @@ func (s *sink) Write(ctx context.Context, out *connector.Outlet, in *connector.I
 	stream := in.Open(connector.StreamOptions{Sole: true, Origin: event.Origin{Scheme: "tremor-kv", Path: strings.Split(s.Path, "/")}})
 	defer stream.Close()
 	r, failures := round{sink: s}, 0
-	for q := new(queue); q.fill(ctx, out); {
-		_ = stream.WaitForRoom() // it fails only when the agent is in a hurry to finish
+	work := backlog{out: out, stream: stream}
+	for q := work.next(ctx); q != nil; q = work.next(ctx) {
 		err := r.execute(q)
 		switch {
 		case errors.Is(err, errDamaged):
@@ -92,49 +95,4 @@ func (s *sink) Write(ctx context.Context, out *connector.Outlet, in *connector.I
 		q.settle(r.done, r.resume)
 	}
 	return nil
-}
-
-// queue is the commands in hand.
-type queue struct {
-	parcels []*connector.Parcel
-	next    int    // in the first parcel
-	resume  []byte // where that command goes on, if it is a scan that has begun
-}
-
-// fill waits for at least one command, and reports whether to go on.
-func (q *queue) fill(ctx context.Context, out *connector.Outlet) bool {
-	for p := out.TryNext(); p != nil; p = out.TryNext() {
-		q.parcels = append(q.parcels, p)
-	}
-	if len(q.parcels) == 0 {
-		p := out.Next(ctx)
-		if p == nil {
-			return false
-		}
-		q.parcels = append(q.parcels, p)
-	}
-	return ctx.Err() == nil
-}
-
-func (q *queue) messages(yield func(*connector.Parcel, int) bool) {
-	from := q.next
-	for _, p := range q.parcels {
-		for i := from; i < p.Len(); i++ {
-			if !yield(p, i) {
-				return
-			}
-		}
-		from = 0
-	}
-}
-
-func (q *queue) settle(commands int, resume []byte) {
-	for q.resume = resume; commands > 0; {
-		p, from := q.parcels[0], q.next
-		to := min(from+commands, p.Len())
-		if q.next, commands = to, commands-(to-from); to == p.Len() {
-			q.parcels, q.next = q.parcels[1:], 0
-		}
-		p.Delivered(from, to)
-	}
 }

@@ -61,7 +61,8 @@ func isFieldName(name string) bool {
 
 // journalArguments have journalctl export the right journal.
 func (c *Config) journalArguments() []string {
-	args := []string{"--output=export", "--all", "--no-pager"}
+	// From systemd 250, only --merge keeps --follow from skipping all but the latest boot.
+	args := []string{"--output=export", "--all", "--no-pager", "--merge"}
 	if c.Directory != "" {
 		args = append(args, "--directory="+c.Directory)
 	}

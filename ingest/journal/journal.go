@@ -41,6 +41,7 @@ func Type() connector.Type {
 		Doc: "Follows systemd's journal through `journalctl`. An event has the entry's time in `timestamp` (ns) and then its fields, such as `MESSAGE`, " +
 			"`PRIORITY` and `_SYSTEMD_UNIT`: strings, or binary if not UTF-8, or an array of those if repeated. `$journald.cursor` is its cursor. " +
 			"The cursor is saved only for entries that were delivered: a clean restart repeats nothing, and a crash loses nothing. " +
+			"It reads what `journalctl --merge` shows: every boot, and any journals of other machines that the host keeps. " +
 			"To read the host's whole journal the agent must be in the group `systemd-journal`.",
 	}, Config{StartAt: "beginning", Journalctl: "journalctl"}, func(c Config, env *connector.Env) (*connector.Connector, error) {
 		s := &source{Config: c, env: env, failed: make(chan struct{}, 1)}
@@ -153,13 +154,12 @@ func (f *follower) follow(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}()
-	// Before systemd 255, --after-cursor skips an entry even when it is not the cursor's. Without
-	// --since, some releases follow only the current boot.
-	from := "--since=@0"
+	args := []string{"--follow", "--no-tail"}
+	// --after-cursor can skip an entry that is not the cursor's, when that one is gone.
 	if f.resuming = len(f.cursor) > 0; f.resuming {
-		from = "--cursor=" + string(f.cursor)
+		args = append(args, "--cursor="+string(f.cursor))
 	}
-	err := f.run(ctx, append([]string{"--follow", "--no-tail", from}, f.filterArguments()...), func(output io.Reader) { f.pump(ctx, output) })
+	err := f.run(ctx, append(args, f.filterArguments()...), func(output io.Reader) { f.pump(ctx, output) })
 	switch {
 	case ctx.Err() != nil:
 		return nil

@@ -70,7 +70,8 @@ func (f *Faults) Note(part string, err error) {
 		f.Log.Info(f.Ends, f.Key, part)
 		delete(f.failing, part)
 	case !failed:
-		f.Log.Warn(f.Begins, f.Key, part, "error", err)
+		// A logger for the part, or the log would take this for a repeat of another part's fault.
+		f.Log.With(f.Key, part).Warn(f.Begins, "error", err)
 		if f.failing == nil {
 			f.failing = map[string]error{}
 		}
