@@ -34,7 +34,7 @@ func Sink(path, mode string, env *connector.Env, c *connector.Connector) {
 	case "write", "truncate":
 		f.flags |= os.O_TRUNC
 	}
-	c.Sink, c.Resource, c.ByteStream = f, f, true
+	c.Sink, c.Resource, c.ByteStream, c.Exclusive = f, f, true, mode != "append"
 }
 
 type sink struct {

@@ -9,8 +9,8 @@ import (
 const (
 	// streamWindow is what one stream may have in flight, unless it asks for more.
 	streamWindow = 4 << 20
-	// outletSlots can hold a whole budget of the smallest parcels, so an outlet is never what is full.
-	outletSlots = 1 << 15
+	// An outlet's slots can hold a whole budget of the smallest parcels, so it is never what is full.
+	outletSlots, coarseSlots = 1 << 15, 1 << 9
 )
 
 // Budget is the memory for all data in flight, and the pools that it comes from.
@@ -19,6 +19,7 @@ const (
 // most half and leaves room for the others. Unfinished frames may take up to half as well.
 type Budget struct {
 	limit      int64
+	slots      int64 // of each outlet
 	inFlight   atomic.Int64
 	unfinished atomic.Int64
 
@@ -32,7 +33,10 @@ type Budget struct {
 }
 
 // NewBudget returns a budget of limit bytes.
-func NewBudget(limit int) *Budget { return &Budget{limit: int64(limit)} }
+func NewBudget(limit int) *Budget { return &Budget{limit: int64(limit), slots: outletSlots} }
+
+// NewCoarseBudget returns a budget that charges more for a small buffer, so that its outlets are small.
+func NewCoarseBudget(limit int) *Budget { return &Budget{limit: int64(limit), slots: coarseSlots} }
 
 // Used returns the bytes in flight and in unfinished frames.
 func (b *Budget) Used() int64 { return b.inFlight.Load() + b.unfinished.Load() }
@@ -107,7 +111,7 @@ func (c *Credit) Admitted() bool { return c.used.Load() < c.window && c.account.
 
 // charge takes the cost of a buffer, and returns it for refund.
 func (c *Credit) charge(bytes int) int64 {
-	cost := max(int64(bytes), c.account.budget.limit/outletSlots)
+	cost := max(int64(bytes), c.account.budget.limit/c.account.budget.slots)
 	c.add(cost)
 	return cost
 }

@@ -123,11 +123,14 @@ func (in *Inlet) Return(data []byte, stage Stage, cause error, payer *Credit, ac
 
 // AwaitReturns returns once all that was given to Return has been handed on.
 func (in *Inlet) AwaitReturns() {
-	_ = in.account.budget.Await(context.Background(), func() bool {
-		in.returnsMu.Lock()
-		defer in.returnsMu.Unlock()
-		return !in.returning
-	})
+	_ = in.account.budget.Await(context.Background(), func() bool { return !in.Returning() })
+}
+
+// Returning reports whether something that was given to Return is still to be handed on.
+func (in *Inlet) Returning() bool {
+	in.returnsMu.Lock()
+	defer in.returnsMu.Unlock()
+	return in.returning
 }
 
 func (in *Inlet) publishReturns() {

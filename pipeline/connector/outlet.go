@@ -29,7 +29,7 @@ type Outlet struct {
 // NewOutlet returns an empty outlet. reject takes the events that cannot be encoded or delivered;
 // it borrows data and from.Ack for the call.
 func NewOutlet(budget *Budget, counters *Counters, reject func(data []byte, stage Stage, cause error, from Shipment)) *Outlet {
-	return &Outlet{budget: budget, counters: counters, reject: reject, ring: ring.New[Parcel](outletSlots), closed: make(chan struct{})}
+	return &Outlet{budget: budget, counters: counters, reject: reject, ring: ring.New[Parcel](int(budget.slots)), closed: make(chan struct{})}
 }
 
 // TryNext returns the next parcel, or nil if none waits.

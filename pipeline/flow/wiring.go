@@ -3,18 +3,17 @@ package flow
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"temblor/codec/spell"
 	"temblor/pipeline/graph"
-	"temblor/pipeline/resolve"
+	"temblor/pipeline/graph/body"
 	"temblor/pipeline/syntax"
 )
 
 // wiring checks the `connect` statements of one flow.
 type wiring struct {
 	*Flow
-	scope *resolve.Scope
+	body *body.Body
 	// instances has a key without a port for each one; a connector's plan is nil.
 	instances map[End]*graph.Plan
 	linked    map[Link]bool // without places
@@ -28,8 +27,9 @@ func (w *wiring) connect(c *syntax.Connect) {
 	if w.linked[link] {
 		panic(syntax.Errorf(c, "these ports are connected already").WithHint("every event would arrive twice"))
 	}
-	w.linked[link] = true
-	link.From.at, link.To.at = c.From.Span, c.To.Span
+	// Filters may pick different events for the same port.
+	w.linked[link] = c.Filter == nil
+	link.From.at, link.To.at, link.Pipe = c.From.Span, c.To.Span, newPipe(w.body, c)
 	w.Links = append(w.Links, link)
 }
 
@@ -53,7 +53,7 @@ func (w *wiring) instanceHint(kind syntax.Kind, missing End) string {
 		}
 		return fmt.Sprintf("write `/%s/%s`", other, missing.Name)
 	}
-	if _, err := w.scope.Lookup(kind, syntax.Name{Base: missing.Name}); err == nil {
+	if _, err := w.body.Scope.Lookup(kind, syntax.Name{Base: missing.Name}); err == nil {
 		return fmt.Sprintf("it is defined, but needs `create %s %s;`", kind, missing.Name)
 	}
 	var names []string
@@ -66,16 +66,20 @@ func (w *wiring) instanceHint(kind syntax.Kind, missing End) string {
 	return spell.Hint(missing.Name, names)
 }
 
-func (w *wiring) refuseCycles() {
-	var names []string
-	feeds, places := map[string][]string{}, map[[2]string]syntax.Span{}
-	for _, link := range w.Links {
-		if from, to := link.From.Name, link.To.Name; !link.From.Connector && !link.To.Connector {
-			names, feeds[from], places[[2]string{from, to}] = append(names, from), append(feeds[from], to), link.To.at
+// checkDoor holds a flow to one `session` connector, and to the ports that that has.
+func (w *wiring) checkDoor() {
+	door := w.Door()
+	for _, c := range w.Connectors {
+		if c.Type == DoorType && c != door {
+			panic(c.LocateType("a flow has at most one `session` connector", "connect everything to `"+door.Name+"`"))
 		}
 	}
-	if _, cycle := graph.Sort(names, func(name string) []string { return feeds[name] }); cycle != nil {
-		panic(syntax.Errorf(places[[2]string(cycle)], "events would go in a circle: %s", strings.Join(cycle, " -> ")))
+	for _, link := range w.Links {
+		for _, e := range []End{link.From, link.To} {
+			if door != nil && e.Connector && e.Name == door.Name && e.Port == graph.ErrPort {
+				panic(e.Locate("a `session` connector has no `err` port", "what is not JSON is refused when it is sent"))
+			}
+		}
 	}
 }
 

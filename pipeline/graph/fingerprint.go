@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"temblor/codec/value"
+	"temblor/pipeline/resolve"
 	"temblor/pipeline/stdlib"
 	"temblor/pipeline/syntax"
 	"temblor/pipeline/window"
@@ -23,6 +24,17 @@ func fingerprint(p *Plan, behaviour []any) string {
 	fmt.Fprintf(hash, "%q %v\n", p.Edges(), p.options.ExplicitErrors)
 	(&digest{hash, map[any]int{}}).tree(reflect.ValueOf(behaviour))
 	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// Fingerprint is equal for programs that do the same. Any of them may be nil.
+func Fingerprint(programs ...*resolve.Program) string {
+	behaviour := make([]any, len(programs))
+	for i, p := range programs {
+		if p != nil {
+			behaviour[i] = p.Body
+		}
+	}
+	return fingerprint(new(Plan), behaviour)
 }
 
 type digest struct {

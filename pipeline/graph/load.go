@@ -14,7 +14,9 @@ import (
 // NewLoader returns the module loader for the options.
 func (o Options) NewLoader() *resolve.Loader {
 	loader := resolve.NewLoader(strings.Join(o.Path, string(filepath.ListSeparator)), o.Limits)
-	loader.Instance = o.Instance
+	if loader.Instance = o.Instance; o.Files != nil {
+		loader.Files = o.Files
+	}
 	return loader
 }
 

@@ -9,13 +9,16 @@ import (
 	"slices"
 
 	"temblor/codec"
+	"temblor/pipeline/resolve"
 	"temblor/pipeline/syntax"
 )
 
 // Options are the settings that a program is compiled under.
 type Options struct {
 	// Path is the entries of TREMOR_PATH.
-	Path     []string
+	Path []string
+	// Files, if set, stands in for the disk.
+	Files    resolve.Files
 	Limits   codec.Limits
 	Instance string
 	// Unspecialised turns the compiler's specialisations off.

@@ -63,6 +63,11 @@ type Bundle struct {
 	// Main is the key in Files of the file that deploys the flow.
 	Main  string            `json:"main"`
 	Files map[string]string `json:"files"`
+	// Path is the TREMOR_PATH under which the files were found.
+	Path []string `json:"path,omitempty"`
+	// Pipes is the `with` clause of each `connect` statement, as JSON. It may depend on the
+	// environment, and every station must cut the flow alike.
+	Pipes []string `json:"pipes,omitempty"`
 }
 
 // Program is a compiled flow. It is safe for concurrent use.

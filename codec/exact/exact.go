@@ -1,0 +1,266 @@
+// Package exact stores values so that they come back as they were, for queues and pipes.
+//
+// A value that JSON can hold is stored as JSON text, so one that came as JSON is not parsed to be
+// stored. Any other, such as one with bytes or a NaN in it, is stored in a tagged binary form.
+package exact
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+	"unicode/utf8"
+
+	"temblor/codec"
+	"temblor/codec/json"
+	"temblor/codec/value"
+)
+
+// A stored value is JSON text, or else binaryMark and a tagged value. Tags are part of the format.
+const (
+	binaryMark = iota
+	tagNull
+	tagFalse
+	tagTrue
+	tagInt
+	tagUint
+	tagFloat
+	tagString
+	tagBytes
+	tagArray
+	tagRecord
+)
+
+// Codec passes for JSON, and gives back exactly what it was given.
+type Codec struct {
+	json   codec.Codec
+	format *value.Format // of unparsed JSON
+	limits codec.Limits
+}
+
+// New returns the codec.
+func New(limits codec.Limits) *Codec {
+	var arena value.Arena
+	empty, _ := json.Parse("{}", &arena, codec.DefaultLimits())
+	return &Codec{json.Styled(json.Style{}, limits), empty.Record().Format(), limits}
+}
+
+// Traits implements codec.Codec.
+func (c *Codec) Traits() codec.Traits { return codec.Traits{Name: c.json.Traits().Name} }
+
+// NewEncoder implements codec.Codec.
+func (c *Codec) NewEncoder() codec.Encoder { return &encoder{Codec: c, text: c.json.NewEncoder()} }
+
+// NewDecoder implements codec.Codec.
+func (c *Codec) NewDecoder(demand codec.Demand) codec.Decoder {
+	return &decoder{c, c.json.NewDecoder(demand), !demand.Whole}
+}
+
+type encoder struct {
+	*Codec
+	text codec.Encoder
+	// allowance is how many more values may be looked at: shared ones can make a vast tree.
+	allowance int
+	limit     int
+}
+
+func (e *encoder) Encode(dst []byte, v value.Value) ([]byte, error) {
+	if e.allowance = e.limits.Event; e.fitsJSON(v, 1) {
+		return e.text.Encode(dst, v)
+	}
+	e.limit = len(dst) + e.limits.Event
+	return e.appendTagged(append(dst, binaryMark), v, 1)
+}
+
+func (e *encoder) fitsJSON(v value.Value, depth int) bool {
+	switch e.allowance--; v.Kind() {
+	case value.KindBytes:
+		return false
+	case value.KindFloat:
+		return v.Digits() != "" || !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
+	case value.KindArray:
+		return v.Array().Verbatim(e.format) != "" || depth <= e.limits.Depth && e.itemsFit(v.Array().Items(), depth)
+	case value.KindRecord:
+		return v.Record().Verbatim(e.format) != "" || depth <= e.limits.Depth && e.fieldsFit(v.Record().FieldsWithRepeats(), depth)
+	default:
+		return true
+	}
+}
+
+func (e *encoder) itemsFit(items []value.Value, depth int) bool {
+	for _, item := range items {
+		if e.allowance < 0 || !e.fitsJSON(item, depth+1) {
+			return false
+		}
+	}
+	return true
+}
+
+func (e *encoder) fieldsFit(fields []value.Field, depth int) bool {
+	for i := range fields {
+		if f := &fields[i]; f.Value.Kind() != value.KindString && f.JSON() == "" && (e.allowance < 0 || !e.fitsJSON(f.Value, depth+1)) {
+			return false
+		}
+	}
+	e.allowance -= len(fields) / 2
+	return true
+}
+
+func appendText(dst []byte, text string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+func (e *encoder) appendTagged(dst []byte, v value.Value, depth int) (_ []byte, err error) {
+	if v.Kind() >= value.KindArray && depth > e.limits.Depth {
+		return dst, e.limits.TooDeep()
+	}
+	switch v.Kind() {
+	case value.KindNull:
+		dst = append(dst, tagNull)
+	case value.KindBool:
+		if dst = append(dst, tagFalse); v.Bool() {
+			dst[len(dst)-1] = tagTrue
+		}
+	case value.KindInt:
+		dst = binary.AppendVarint(append(dst, tagInt), v.Int())
+	case value.KindUint:
+		dst = binary.AppendUvarint(append(dst, tagUint), v.Uint())
+	case value.KindFloat:
+		dst = binary.AppendUvarint(append(dst, tagFloat), math.Float64bits(v.Float()))
+	case value.KindString:
+		dst = appendText(append(dst, tagString), v.Str())
+	case value.KindBytes:
+		dst = appendText(append(dst, tagBytes), v.Str())
+	case value.KindArray:
+		items := v.Array().Items()
+		dst = binary.AppendUvarint(append(dst, tagArray), uint64(len(items)))
+		for i := 0; i < len(items) && err == nil; i++ {
+			dst, err = e.appendTagged(dst, items[i], depth+1)
+		}
+	case value.KindRecord:
+		fields := v.Record().Fields()
+		dst = binary.AppendUvarint(append(dst, tagRecord), uint64(len(fields)))
+		for i := 0; i < len(fields) && err == nil; i++ {
+			dst, err = e.appendTagged(appendText(dst, fields[i].Key), fields[i].Value, depth+1)
+		}
+	}
+	if len(dst) > e.limit {
+		return dst, e.limits.EventTooLarge()
+	}
+	return dst, err
+}
+
+type decoder struct {
+	*Codec
+	text codec.Decoder
+	lazy bool
+}
+
+func isTagged(data []byte) bool { return len(data) > 0 && data[0] == binaryMark }
+
+func (d *decoder) Decode(frame []byte, in *codec.Input) (value.Value, error) {
+	if isTagged(frame) {
+		return d.parseTagged(frame, in.Arena)
+	}
+	// The encoder wrote it and the checksum vouches for it, so it needs no second validation.
+	if d.lazy && len(frame) > 0 && frame[0] == '{' {
+		return in.Arena.LazyRecord(value.Source{Text: value.Borrow(frame), Format: d.format, Verbatim: true}), nil
+	}
+	return d.text.Decode(frame, in)
+}
+
+var errMalformed = errors.New("the stored event is malformed")
+
+func (c *Codec) parseTagged(data []byte, arena *value.Arena) (value.Value, error) {
+	p := parser{rest: data[1:], arena: arena, limits: &c.limits}
+	v := p.value(1)
+	if p.err == nil && len(p.rest) > 0 {
+		p.err = errMalformed
+	}
+	return v, p.err
+}
+
+// parser reads numbers and runs of bytes. After an error it reads only zeros.
+type parser struct {
+	rest   []byte
+	err    error
+	arena  *value.Arena
+	limits *codec.Limits
+}
+
+func (p *parser) fail(err error) {
+	if p.rest = nil; p.err == nil {
+		p.err = err
+	}
+}
+
+func (p *parser) number() uint64 {
+	n, size := binary.Uvarint(p.rest)
+	if size <= 0 {
+		p.fail(errMalformed)
+		return 0
+	}
+	p.rest = p.rest[size:]
+	return n
+}
+
+func (p *parser) take(size uint64) (taken []byte) {
+	if size > uint64(len(p.rest)) {
+		p.fail(errMalformed)
+		return nil
+	}
+	taken, p.rest = p.rest[:size:size], p.rest[size:]
+	return taken
+}
+
+func (p *parser) text() string {
+	text := p.take(p.number())
+	if !utf8.Valid(text) {
+		p.fail(errMalformed)
+	}
+	return value.Borrow(text)
+}
+
+func (p *parser) value(depth int) value.Value {
+	switch tag := p.number(); tag {
+	case tagNull:
+	case tagFalse, tagTrue:
+		return value.Bool(tag == tagTrue)
+	case tagInt:
+		zigzag := p.number()
+		return value.Int(int64(zigzag>>1) ^ -int64(zigzag&1))
+	case tagUint:
+		return value.Uint(p.number())
+	case tagFloat:
+		return value.Float(math.Float64frombits(p.number()))
+	case tagString:
+		return value.String(p.text())
+	case tagBytes:
+		return value.Bytes(p.take(p.number()))
+	case tagArray, tagRecord:
+		return p.container(tag, depth)
+	default:
+		p.fail(errMalformed)
+	}
+	return value.Null()
+}
+
+func (p *parser) container(tag uint64, depth int) value.Value {
+	const firstRoom = 16
+	if depth > p.limits.Depth {
+		p.fail(p.limits.TooDeep())
+	}
+	count := p.number()
+	if tag == tagArray {
+		array := p.arena.NewArray(int(min(count, firstRoom)))
+		for ; count > 0 && p.err == nil; count-- {
+			array.AppendDecoded(p.value(depth + 1))
+		}
+		return array.Value()
+	}
+	record := p.arena.NewRecord(int(min(count, firstRoom)))
+	for ; count > 0 && p.err == nil; count-- {
+		key := p.text()
+		record.AddDecoded(key, p.value(depth+1))
+	}
+	return record.Value()
+}
