@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
+	"time"
 	"unicode/utf8"
 
 	"github.com/gobwas/ws"
@@ -29,6 +30,8 @@ const (
 	readSize  = 32 << 10
 	// shownOfOversized is how much of a response that is too large goes to the `err` port.
 	shownOfOversized = 1024
+	// closePatience is how long the answer to the peer's close waits for a write under way.
+	closePatience = 250 * time.Millisecond
 )
 
 // framer is the socket.Protocol of a WebSocket whose handshake is over.
@@ -123,10 +126,6 @@ func (f *framer) pong() {
 func (f *framer) Finish() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.sendClose()
-}
-
-func (f *framer) sendClose() {
 	if !f.closed {
 		f.closed = true
 		f.appendFrame(ws.OpClose, ws.NewCloseFrameBody(ws.StatusNormalClosure, ""))
@@ -134,7 +133,7 @@ func (f *framer) sendClose() {
 	}
 }
 
-// control never waits for a write under way, since the peer may be waiting for us to read.
+// control does not wait long for a write under way, since the peer may be waiting for us to read.
 func (f *framer) control(header ws.Header, frame io.Reader) error {
 	payload, err := io.ReadAll(frame)
 	switch {
@@ -145,9 +144,14 @@ func (f *framer) control(header ws.Header, frame io.Reader) error {
 			go f.pong()
 		}
 	case header.OpCode == ws.OpClose:
-		if f.mu.TryLock() {
-			defer f.mu.Unlock()
-			f.sendClose()
+		answered := make(chan struct{})
+		go func() {
+			defer close(answered)
+			f.Finish()
+		}()
+		select {
+		case <-answered:
+		case <-time.After(closePatience):
 		}
 		if code, reason := ws.ParseCloseFrameData(payload); !code.Empty() && code != ws.StatusNormalClosure {
 			return fmt.Errorf("the peer closed the WebSocket with status %d %q", code, reason)
