@@ -10,14 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"temblor/agent"
+	"temblor/agent/api"
 	"temblor/codec/config"
 	"temblor/pipeline/stdlib"
 )
 
 type serverFlags struct {
 	pidFile         string
-	noAPI           bool
-	apiHost         string
+	api             apiFlags
 	debugConnectors bool
 	deadLetterSize  config.Size
 }
@@ -34,8 +34,7 @@ func serverRunCommand(s *settings) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.pidFile, "pid", "p", "", "a file to write the process id to")
-	flags.BoolVarP(&f.noAPI, "no-api", "n", false, "serve no API on TCP")
-	flags.StringVarP(&f.apiHost, "api-host", "a", "127.0.0.1:9898", "where the API listens")
+	f.api.add(cmd)
 	flags.BoolVarP(&f.debugConnectors, "debug-connectors", "d", false, "allow the connectors that are meant for tests")
 	flags.Var(&f.deadLetterSize, "dead-letter-size", "the most disk space for dead letters; the oldest go first")
 	s.addAgentFlags(cmd)
@@ -67,7 +66,11 @@ func serve(s *settings, f *serverFlags, paths []string) error {
 	defer letters.Close()
 	options.Keep = letters.Keep
 
-	a := agent.New(options)
+	a, control := agent.New(options), api.NewServer(options.Log)
+	defer control.Close()
+	if err := f.api.listen(control, options.State, options.Log); err != nil {
+		return err
+	}
 	if err := a.Deploy(flows); err != nil {
 		return err
 	}
