@@ -1,0 +1,166 @@
+// Package cluster runs flows on stations, which share nothing but JetStream.
+//
+// A flow has one stream. For each session, the station that holds a slot (one partition of a task)
+// reads the slot's queue from its cursor, runs a step, and commits the outputs, the state's changes
+// and the new cursor in one atomic batch, on the condition that the cursor is still its own. Taking
+// over is rewriting the cursor. Leases only say who should try: nothing is lost or doubled if two
+// stations disagree about them.
+//
+// Whoever writes rings a bell for those who should look. Bells may be lost, so stations also look
+// at each renewal of their lease. Closing is a series of conditional writes that anyone may make.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+
+	"temblor/agent/station/cluster/jet"
+	"temblor/agent/station/cluster/ledger"
+	"temblor/agent/station/task"
+)
+
+// DefaultBacklog is the default of Options.Backlog.
+const DefaultBacklog = 64 << 20
+
+// Options are the settings of a Client.
+type Options struct {
+	// Compile turns a deployed flow into a program, and opens nothing.
+	Compile func(task.Bundle) (task.Program, error)
+	// Backlog is how many bytes a session may have queued before its entrance waits.
+	Backlog int64
+	Log     *slog.Logger
+}
+
+// Client is the registry and the sessions of a cluster. It implements task.Sessions.
+type Client struct {
+	options          Options
+	conn             *jet.Conn
+	registry, leases jet.Stream
+	// sender names this client's receipts.
+	sender string
+	turns  turns
+
+	mu    sync.Mutex
+	flows map[string]*flow // by name
+}
+
+// NewClient makes the buckets if they are not there. The connection stays the caller's to close.
+func NewClient(ctx context.Context, conn *jet.Conn, options Options) (*Client, error) {
+	for _, bucket := range []string{ledger.Registry, ledger.Leases} {
+		if err := conn.CreateBucket(ctx, bucket); err != nil {
+			return nil, err
+		}
+	}
+	if options.Backlog == 0 {
+		options.Backlog = DefaultBacklog
+	}
+	return &Client{
+		options: options, conn: conn, registry: conn.Bucket(ledger.Registry), leases: conn.Bucket(ledger.Leases),
+		sender: NewID(), flows: map[string]*flow{},
+	}, nil
+}
+
+// Release closes the client's connections to the brokers of pipes.
+func (c *Client) Release() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.flows {
+		f.release()
+	}
+}
+
+// NewID returns a random id of 80 bits.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// stored is a record as it was at a sequence, which is 0 if the subject had none.
+type stored[T ledger.Record] struct {
+	subject string
+	seq     uint64
+	record  T
+}
+
+func decode[T ledger.Record](m jet.Message) (stored[T], error) {
+	record, err := ledger.Decode[T](m.Data)
+	if err != nil {
+		err = fmt.Errorf("%s: %w", m.Subject, err)
+	}
+	return stored[T]{m.Subject, m.Seq, record}, err
+}
+
+// load asks the leader for a subject's record.
+func load[T ledger.Record](ctx context.Context, s jet.Stream, subject string) (stored[T], error) {
+	m, err := s.Last(ctx, subject)
+	if err != nil {
+		return stored[T]{}, err
+	}
+	m.Subject = subject
+	return decode[T](m)
+}
+
+// loadAll returns the records that filter matches, by subject, without those that were deleted.
+func loadAll[T ledger.Record](ctx context.Context, s jet.Stream, filter string) (map[string]stored[T], error) {
+	messages, err := s.ReadAll(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
+	all := map[string]stored[T]{}
+	for _, m := range messages {
+		if len(m.Data) == 0 {
+			delete(all, m.Subject)
+		} else if all[m.Subject], err = decode[T](m); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// replacedBy is the write that puts next in a record's place, if nobody else has written there.
+func (s stored[T]) replacedBy(next T) jet.Write {
+	return jet.Write{Subject: s.subject, Data: ledger.Encode(next), Replace: true, If: s.subject, IsAt: s.seq}
+}
+
+// turns is a lock for each key.
+type turns struct{ taken sync.Map }
+
+func (t *turns) take(ctx context.Context, key string) (release func(), err error) {
+	mine := make(chan struct{})
+	for {
+		theirs, busy := t.taken.LoadOrStore(key, mine)
+		if !busy {
+			return func() { t.taken.Delete(key); close(mine) }, nil
+		}
+		select {
+		case <-theirs.(chan struct{}):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// nudge is a wake-up call. Calls that are not yet heard count as one.
+type nudge chan struct{}
+
+func newNudge() nudge { return make(nudge, 1) }
+
+func (n nudge) give() {
+	select {
+	case n <- struct{}{}:
+	default:
+	}
+}
+
+// listen calls heard, which must not block, for each bell that the filters match, until ctx ends.
+func (c *Client) listen(ctx context.Context, heard func(subject string), filters ...string) error {
+	for _, filter := range filters {
+		stop, err := c.conn.Listen(filter, heard)
+		if err != nil {
+			return err
+		}
+		context.AfterFunc(ctx, stop)
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+// Package jet is JetStream as stations use it: conditional atomic appends, and reads by subject.
+//
+// It makes no consumers. A reader knows its own position, so it asks any replica for what follows,
+// and the leader only if that gave nothing: a replica may be behind, but never has a gap. Losing a
+// server therefore costs a reader one timeout, and there is nothing to clean up after a dead one.
+package jet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"temblor/pipeline/connector"
+	"temblor/pipeline/connector/natsclient"
+)
+
+const (
+	// Patience is how long an operation is tried while the cluster does not answer.
+	Patience = 30 * time.Second
+	// firstTimeout is for a first attempt. Later ones get longer, in case the cluster is only slow.
+	firstTimeout = time.Second
+	// headerRoom is kept free in each message.
+	headerRoom = 4 << 10
+	// mostInFlight stays below the 50 unfinished batches that a stream allows all its writers.
+	mostInFlight = 16
+)
+
+// ErrNoStream means that the stream does not exist.
+var ErrNoStream = jetstream.ErrStreamNotFound
+
+// Conn is a connection to JetStream. It is safe for concurrent use.
+type Conn struct {
+	nc       *nats.Conn
+	js       jetstream.JetStream
+	inFlight chan struct{}
+	stop     func() // the embedded server, if any
+}
+
+func newConn(nc *nats.Conn) (*Conn, error) {
+	js, err := jetstream.New(nc)
+	return &Conn{nc: nc, js: js, inFlight: make(chan struct{}, mostInFlight), stop: func() {}}, err
+}
+
+// Dial connects to an outside server. With wait it tries until ctx ends, and otherwise once.
+func Dial(ctx context.Context, settings natsclient.Settings, wait bool, log *slog.Logger) (*Conn, error) {
+	pace := connector.DefaultReconnect()
+	pace.Max = time.Second
+	options, err := settings.Load("temblor station", pace)
+	if err != nil {
+		return nil, err
+	}
+	options = append(options,
+		// A server that goes silent must be left well within a lease.
+		nats.PingInterval(1500*time.Millisecond), nats.MaxPingsOutstanding(2),
+		func(o *nats.Options) error { o.RetryOnFailedConnect = false; return nil },
+		nats.ReconnectBufSize(-1),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reports an error", "error", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			if err != nil {
+				log.Warn("lost the connection to NATS", "error", err)
+			}
+		}))
+	for failures := 1; ; failures++ {
+		nc, err := nats.Connect(settings.Servers.String(), options...)
+		if err == nil {
+			return checkVersion(nc)
+		}
+		if err = fmt.Errorf("connecting to NATS at %s: %w", settings.Servers, err); !wait {
+			return nil, err
+		}
+		log.Warn("waiting for NATS", "error", err)
+		if pace.Sleep(ctx, failures) != nil {
+			return nil, err
+		}
+	}
+}
+
+// checkVersion refuses a server that would store a batch message by message.
+func checkVersion(nc *nats.Conn) (*Conn, error) {
+	var major, minor int
+	version := nc.ConnectedServerVersion()
+	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 2 && major == 2 && minor < 12 {
+		nc.Close()
+		return nil, fmt.Errorf("stations need nats-server 2.12 or later, and this is %s", version)
+	}
+	return newConn(nc)
+}
+
+// Close ends the connection, and the embedded server if there is one.
+func (c *Conn) Close() {
+	c.nc.Close()
+	c.stop()
+}
+
+// MaxData is the most data that one message may have.
+func (c *Conn) MaxData() int {
+	if most := int(c.nc.MaxPayload()); most > 2*headerRoom {
+		return min(most, 1<<20) - headerRoom
+	}
+	return headerRoom
+}
+
+// Ring tells those who listen to look again. It may be lost, so they also look now and then.
+func (c *Conn) Ring(subject string) { _ = c.nc.Publish(subject, nil) }
+
+// Listen calls heard, which must not block, for each Ring that filter matches, until stop.
+func (c *Conn) Listen(filter string, heard func(subject string)) (stop func(), err error) {
+	subscription, err := c.nc.Subscribe(filter, func(m *nats.Msg) { heard(m.Subject) })
+	return func() { _ = subscription.Unsubscribe() }, err
+}
+
+// Persist calls attempt until it succeeds, fails for good, or has been tried for Patience.
+func Persist[T any](ctx context.Context, attempt func(context.Context) (T, error)) (T, error) {
+	began := time.Now()
+	for timeout, pause := firstTimeout, 2*time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		result, err := attempt(limited)
+		if limited.Err() != nil {
+			timeout += timeout / 2
+		}
+		cancel()
+		switch {
+		case err == nil || !passing(err):
+			return result, err
+		case ctx.Err() != nil:
+			return result, ctx.Err()
+		case time.Since(began) > Patience:
+			return result, fmt.Errorf("gave up after %v: %w", Patience, Final(err))
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return result, ctx.Err()
+		}
+	}
+}
+
+type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
+
+// Final marks an error as one that Persist is not to try again.
+func Final(err error) error { return finalError{err} }
+
+// passing reports whether trying again may help.
+func passing(err error) bool {
+	if _, final := errors.AsType[finalError](err); final || errors.Is(err, nats.ErrConnectionClosed) || errors.Is(err, nats.ErrMaxPayload) {
+		return false
+	}
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refusal.Code == 503 || refusal.Code == 429
+	}
+	return true
+}

@@ -1,0 +1,345 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"temblor/agent/station/cluster/jet"
+	"temblor/agent/station/cluster/ledger"
+	"temblor/agent/station/task"
+)
+
+// How often a client looks although it has heard no bell.
+const (
+	lookForRoom = 50 * time.Millisecond
+	lookAgain   = 500 * time.Millisecond
+)
+
+// wait returns after a nudge, which may be nil, or a while.
+func wait(ctx context.Context, n nudge, while time.Duration) error {
+	select {
+	case <-n:
+	case <-time.After(while):
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// Open implements task.Sessions.
+func (c *Client) Open(ctx context.Context, name string) (string, error) {
+	f, err := c.deployed(ctx, name, "")
+	if err != nil {
+		return "", err
+	}
+	if f == nil || !slices.ContainsFunc(f.plan.Pipes, func(p task.Pipe) bool { return p.From == task.Door || p.To == task.Door }) {
+		return "", fmt.Errorf("`%s`: %w", name, task.ErrNoFlow)
+	}
+	s := f.session(NewID())
+	return s.id, s.open(ctx)
+}
+
+// open makes the session, unless it exists.
+func (s session) open(ctx context.Context) error {
+	entry := ledger.Entry{Flow: s.name, Deployment: s.flow.id}
+	if _, err := s.client.registry.Put(ctx, jet.Write{Subject: ledger.EntryKey(s.id), Data: ledger.Encode(entry)}); err != nil {
+		return err
+	}
+	err := s.write(ctx, stored[ledger.Gate]{subject: s.Gate()}.replacedBy(ledger.Gate{State: task.Open, Opened: time.Now().UTC()}))
+	if errors.Is(err, jet.ErrRefused) {
+		return nil
+	}
+	return err
+}
+
+// found is a session as it is now: final if its storage is freed, and else with its gate.
+type found struct {
+	session
+	gate  stored[ledger.Gate]
+	final *task.Session
+}
+
+func (c *Client) find(ctx context.Context, id string) (found, error) {
+	// The second look is for a session that was freed between the reads.
+	for looks := 0; looks < 2 && ledger.IsID(id); looks++ {
+		entry, err := load[ledger.Entry](ctx, c.registry, ledger.EntryKey(id))
+		if err != nil || entry.record.Final != nil {
+			return found{final: entry.record.Final}, err
+		}
+		if entry.record.Deployment == "" {
+			break
+		}
+		f, err := c.deployed(ctx, entry.record.Flow, entry.record.Deployment)
+		if err != nil {
+			return found{}, err
+		}
+		if f == nil {
+			break
+		}
+		s := f.session(id)
+		if gate, err := s.loadGate(ctx); gate.seq != 0 || err != nil && !errors.Is(err, jet.ErrNoStream) {
+			return found{session: s, gate: gate}, err
+		}
+	}
+	return found{}, fmt.Errorf("`%s`: %w", id, task.ErrNoSession)
+}
+
+// Send implements task.Sessions.
+func (c *Client) Send(ctx context.Context, id string, lines []byte) error {
+	s, err := c.awaitRoom(ctx, id)
+	if err != nil {
+		return err
+	}
+	packets, err := s.program.Admit(lines)
+	if err != nil || len(packets) == 0 {
+		return err
+	}
+	writes, err := s.ship(ctx, packets)
+	if err != nil {
+		return err
+	}
+	release, err := c.turns.take(ctx, s.Entrance())
+	if err != nil {
+		return err
+	}
+	defer release()
+	for {
+		at, err := load[ledger.Cursor](ctx, s.stream, s.Entrance())
+		if err == nil {
+			err = s.commit(ctx, &at, change{writes: writes, cursor: at.record.After(nil, packets), gate: s.gate.seq, receipt: s.Receipt(c.sender)})
+		}
+		switch {
+		case err == nil:
+			s.ring(writes...)
+			return nil
+		case errors.Is(err, errGateMoved):
+			return fmt.Errorf("`%s`: %w", id, task.ErrNotOpen)
+		case !errors.Is(err, errFenced):
+			return err
+		}
+	}
+}
+
+func (c *Client) awaitRoom(ctx context.Context, id string) (found, error) {
+	for {
+		s, err := c.find(ctx, id)
+		if err != nil {
+			return s, err
+		}
+		if s.gate.record.State != task.Open {
+			return s, fmt.Errorf("`%s`: %w", id, task.ErrNotOpen)
+		}
+		if behind, err := s.behind(ctx); !behind || err != nil {
+			return s, err
+		}
+		if err := wait(ctx, nil, lookForRoom); err != nil {
+			return s, err
+		}
+	}
+}
+
+// Receive implements task.Sessions. Receivers on one client take turns; those on several may each
+// be given the same result.
+func (c *Client) Receive(ctx context.Context, id string, deliver func(lines []byte) error) error {
+	s, err := c.find(ctx, id)
+	if err != nil || s.final != nil {
+		return err
+	}
+	release, err := c.turns.take(ctx, s.Exit())
+	if err != nil {
+		return err
+	}
+	defer release()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	news := newNudge()
+	if err := c.listen(ctx, func(string) { news.give() }, ledger.Bell(s.Results()), ledger.Bell(s.Gate())); err != nil {
+		return err
+	}
+	for {
+		// The gate is read first, so that nothing can come after the last results.
+		gate, err := s.loadGate(ctx)
+		if err != nil || gate.seq == 0 {
+			return err
+		}
+		switch err := s.receiveQueued(ctx, gate.seq, deliver); {
+		case errors.Is(err, errFenced):
+			continue
+		case err != nil:
+			return err
+		case gate.record.State == task.Closed:
+			c.conn.Ring(ledger.Bell(s.Gate())) // it can be freed
+			return nil
+		}
+		if err := wait(ctx, news, lookAgain); err != nil {
+			return err
+		}
+	}
+}
+
+func (s session) receiveQueued(ctx context.Context, gate uint64, deliver func(lines []byte) error) error {
+	at, err := load[ledger.Cursor](ctx, s.stream, s.Exit())
+	if err != nil {
+		return err
+	}
+	if at.seq == 0 {
+		// Made on its own, so that no later commit depends on the gate, and none can outlive the session.
+		if err := s.commit(ctx, &at, change{gate: gate}); errors.Is(err, errGateMoved) {
+			return errFenced
+		} else if err != nil {
+			return err
+		}
+	}
+	in := s.inbox(s.Results(), 0)
+	defer in.close()
+	var lines []byte
+	for {
+		d, err := in.next(ctx, at.record.Through)
+		if err != nil {
+			return err
+		}
+		if d.through == 0 {
+			// A receiver that died may have left this undone.
+			return s.stream.Purge(ctx, s.Results(), at.record.Through)
+		}
+		lines = lines[:0]
+		for _, p := range d.packets {
+			if lines, err = s.program.Render(lines, p); err != nil {
+				return err
+			}
+		}
+		if err := deliver(lines); err != nil {
+			return err
+		}
+		next := at.record.After(d.packets, nil)
+		next.Through = d.through
+		// What was delivered is recorded even if the caller has had enough.
+		if err := s.commit(context.WithoutCancel(ctx), &at, change{cursor: next}); err != nil {
+			return err
+		}
+		in.done()
+		if len(lines) > stepBytes/4 {
+			if err := s.stream.Purge(ctx, s.Results(), d.through); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Close implements task.Sessions.
+func (c *Client) Close(ctx context.Context, id string, mode task.CloseMode) (task.Session, error) {
+	if !slices.Contains([]task.CloseMode{task.Soft, task.Hard, task.Instant}, mode) {
+		return task.Session{}, fmt.Errorf("there is no way of closing called `%s`", mode)
+	}
+	// However soon ctx ends, the closing begins and the state of things is told.
+	lasting := context.WithoutCancel(ctx)
+	s, err := c.find(lasting, id)
+	if err == nil && s.final == nil {
+		if s.isDefault() {
+			return task.Session{}, errors.New("a flow's default session closes only when the flow is undeployed")
+		}
+		if err = s.beginClose(lasting, mode, ""); err == nil {
+			err = s.awaitClosed(ctx)
+		}
+	}
+	if err != nil && ctx.Err() == nil {
+		return task.Session{}, err
+	}
+	shown, err := c.Show(lasting, id)
+	if err == nil && shown.State != task.Closed {
+		err = ctx.Err()
+	}
+	return shown, err
+}
+
+// awaitClosed makes the moves itself, so that a hard or instant close needs no station.
+func (s session) awaitClosed(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	news := newNudge()
+	err := s.client.listen(ctx, func(string) { news.give() }, ledger.Bell(s.Gate()))
+	for err == nil {
+		var gate stored[ledger.Gate]
+		if gate, err = s.loadGate(ctx); err != nil || gate.record.State != task.Draining {
+			break
+		}
+		if err = s.advance(ctx, gate); err == nil {
+			err = wait(ctx, news, lookAgain)
+		}
+	}
+	return err
+}
+
+// Show implements task.Sessions.
+func (c *Client) Show(ctx context.Context, id string) (task.Session, error) {
+	live, err := c.liveLeases(ctx)
+	if err != nil {
+		return task.Session{}, err
+	}
+	return c.show(ctx, id, live)
+}
+
+func (c *Client) show(ctx context.Context, id string, live []ledger.Lease) (task.Session, error) {
+	s, err := c.find(ctx, id)
+	switch {
+	case err != nil:
+		return task.Session{}, err
+	case s.final != nil:
+		return *s.final, nil
+	}
+	backlog, err := s.backlog(ctx)
+	return s.describe(s.gate.record, backlog, live), err
+}
+
+func (s session) describe(gate ledger.Gate, backlog ledger.Tally, live []ledger.Lease) task.Session {
+	_, results := backlog.Split(s.plan)
+	d := task.Session{
+		ID: s.id, Flow: s.name, State: gate.State, Opened: gate.Opened, Mode: gate.Mode,
+		Discarded: gate.Discarded, Results: results.Events, Failure: gate.Failure,
+	}
+	for i, pipe := range s.plan.Pipes {
+		stream := task.Stream{Pipe: pipe.Name, Transport: carrier(pipe), State: gate.State}
+		if pipe.To == task.Door || gate.State != task.Closed {
+			stream.Depth = backlog[i].Events
+		}
+		if pipe.To != task.Door && gate.State != task.Closed {
+			for partition := range s.plan.Tasks[pipe.To].Partitions {
+				holder := s.flow.id.Holder(live, ledger.Slot{Task: pipe.To, Partition: partition})
+				if holder != "" && !slices.Contains(stream.Stations, holder) {
+					stream.Stations = append(stream.Stations, holder)
+				}
+			}
+		}
+		d.Streams = append(d.Streams, stream)
+	}
+	return d
+}
+
+// List implements task.Sessions.
+func (c *Client) List(ctx context.Context) ([]task.Session, error) {
+	entries, err := loadAll[ledger.Entry](ctx, c.registry, ledger.EntryKey(ledger.Any))
+	if err != nil {
+		return nil, err
+	}
+	var all []task.Session
+	for subject, entry := range entries {
+		one := entry.record.Final
+		if one == nil {
+			shown, err := c.show(ctx, strings.TrimPrefix(subject, ledger.EntryKey("")), nil)
+			if errors.Is(err, task.ErrNoSession) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			one = &shown
+		}
+		one.Streams = nil
+		all = append(all, *one)
+	}
+	slices.SortFunc(all, func(a, b task.Session) int { return cmp.Or(a.Opened.Compare(b.Opened), cmp.Compare(a.ID, b.ID)) })
+	return all, nil
+}
