@@ -59,6 +59,8 @@ type listener struct {
 	handler    http.Handler
 	bodies     *bodies
 	complaints listen.Complaints
+	// multiplexed adds HTTP/2, with or without TLS.
+	multiplexed bool
 
 	socket     net.Listener
 	server     *http.Server
@@ -100,6 +102,9 @@ func (l *listener) Open() (err error) {
 	l.server = &http.Server{
 		Handler: l.handler, ReadHeaderTimeout: l.Timeout, IdleTimeout: l.IdleTimeout, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(serverLog{&l.complaints}, "", 0),
+	}
+	if l.multiplexed {
+		multiplex(l.server, secure)
 	}
 	l.env.Log.Info("listening", "address", socket.Addr().String())
 	return nil
@@ -148,6 +153,8 @@ type exchange struct {
 	control *http.ResponseController
 	origin  *event.Origin
 	stream  *connector.Stream
+	// feed, if set, puts the body in the stream, in place of its being one message.
+	feed func(stream *connector.Stream, body []byte)
 }
 
 func (l *listener) begin(w http.ResponseWriter, r *http.Request, scheme string) *exchange {
@@ -175,7 +182,9 @@ func (x *exchange) ingest(options connector.StreamOptions, blank *connector.Form
 		x.stream = x.in.Open(options)
 		x.stream.Annotate(x.origin, nil)
 		x.stream.Track(ack)
-		if len(body) > 0 {
+		if x.feed != nil {
+			x.feed(x.stream, body)
+		} else if len(body) > 0 {
 			x.stream.Message(body)
 		} else if blank != nil {
 			x.stream.Record([]byte("null"), 0)
