@@ -100,6 +100,9 @@ func (s Settings) Plan() (*Plan, error) {
 	if err := p.check(); err != nil {
 		return nil, config.Invalid("rdkafka_options", err.Error())
 	}
+	if err := kgo.ValidateOpts(p.Options...); err != nil && len(p.Options) > 0 {
+		return nil, config.Invalid("rdkafka_options", err.Error())
+	}
 	return p, nil
 }
 

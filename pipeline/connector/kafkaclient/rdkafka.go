@@ -3,6 +3,7 @@ package kafkaclient
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"math"
 	"slices"
 	"strconv"
@@ -65,18 +66,26 @@ func (o Options) Under(keys ...string) Options {
 	return o
 }
 
-// Number returns the last value given for a numeric option, which Settings.Plan checks.
-func (o Options) Number(name string) (n int, given bool) {
+// Text returns the last value given for an option, in lower case, or "". Settings.Plan checks it.
+func (o Options) Text(name string) (text string) {
 	for _, each := range o {
 		if each.name == name {
-			n, _ = strconv.Atoi(each.text)
-			given = true
+			text = strings.ToLower(each.text)
 		}
 	}
-	return n, given
+	return text
 }
 
-var errUnsupported = &config.Error{AtKey: true, Message: "this option is not supported", Hint: "remove it; ignoring it could change what happens to the data"}
+// Duration returns an option that is in milliseconds, or otherwise if it was not given.
+func (o Options) Duration(name string, otherwise time.Duration) time.Duration {
+	if n, err := strconv.Atoi(o.Text(name)); err == nil {
+		return time.Duration(n) * time.Millisecond
+	}
+	return otherwise
+}
+
+// CRC32 returns the partitioner that librdkafka has by default.
+func CRC32() kgo.Partitioner { return kgo.StickyKeyPartitioner(kgo.SaramaHasher(crc32.ChecksumIEEE)) }
 
 func (p *Plan) translate(o option) (err error) {
 	lower := strings.ToLower(o.text)
@@ -149,7 +158,7 @@ func (p *Plan) translatePlain(name, text string) error {
 	if immaterial(name) {
 		return nil
 	}
-	return new(*errUnsupported)
+	return &config.Error{AtKey: true, Message: "this option is not supported", Hint: "remove it; ignoring it could change what happens to the data"}
 }
 
 type choice struct {
@@ -179,13 +188,14 @@ func choicesOf(name string) []choice {
 	case "allow.auto.create.topics":
 		return []choice{{"true", kgo.AllowAutoTopicCreation()}, {"false", nil}}
 	case "partitioner":
-		return []choice{{"murmur2", nil}, {"murmur2_random", nil}}
+		crc := kgo.RecordPartitioner(CRC32())
+		return []choice{{"consistent", crc}, {"consistent_random", crc}, {"murmur2", nil}, {"murmur2_random", nil}}
 	default:
 		return nil
 	}
 }
 
-// numberOption returns how to make a numeric option. It is nil for one that a connector reads by Options.Number.
+// numberOption returns how to make a numeric option. It is nil for one that a connector reads by Options.Duration.
 func numberOption(name string) (build func(n int32) kgo.Opt, known bool) {
 	ms := func(n int32) time.Duration { return time.Duration(n) * time.Millisecond }
 	build, known = map[string]func(n int32) kgo.Opt{
