@@ -15,7 +15,7 @@ import (
 
 // nameServer serves a zone on loopback, and counts the queries.
 func nameServer(t testing.TB, zone ...string) (address string, queries *atomic.Int64) {
-	queries, address = new(atomic.Int64), NewCollector(t).Address
+	queries = new(atomic.Int64)
 	var records []dns.RR
 	for _, line := range zone {
 		rr, err := dns.NewRR(line)
@@ -40,9 +40,11 @@ func nameServer(t testing.TB, zone ...string) (address string, queries *atomic.I
 			_ = w.WriteMsg(reply)
 		}
 	})
-	datagrams, err := net.ListenPacket("udp", address)
+	// Nothing else uses this loopback address, so the port is free for both protocols.
+	listener, err := net.Listen("tcp", "127.0.5.3:0")
 	Must(t, err)
-	listener, err := net.Listen("tcp", address)
+	address = listener.Addr().String()
+	datagrams, err := net.ListenPacket("udp", address)
 	Must(t, err)
 	t.Cleanup(func() { _, _ = datagrams.Close(), listener.Close() })
 	go func() { _ = dns.ActivateAndServe(nil, datagrams, handler) }()
