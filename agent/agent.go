@@ -3,10 +3,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -34,6 +36,8 @@ type Options struct {
 	AbruptExit bool
 	State      *statedir.Dir
 	Log        *slog.Logger
+	// Routes is worker.Options's.
+	Routes bool
 	// Tap, if set, is put on every connector.
 	Tap *worker.Tap
 	// Keep takes the events that would otherwise be lost. It is called concurrently.
@@ -53,6 +57,10 @@ type Exit struct {
 // for concurrent use.
 type Agent struct {
 	Options
+	// Host runs the flows that need sessions. Set it before the first Deploy.
+	Host Host
+
+	part     *Part // set if this is the private agent of one
 	budget   *connector.Budget
 	exits    chan Exit
 	finished chan struct{}
@@ -63,7 +71,7 @@ type Agent struct {
 
 // New returns an agent with no flows.
 func New(o Options) *Agent {
-	a := &Agent{Options: o, budget: connector.NewBudget(o.Limits.Memory), exits: make(chan Exit, 1), finished: make(chan struct{}, 1)}
+	a := &Agent{Options: o, Host: noHost{}, budget: connector.NewBudget(o.Limits.Memory), exits: make(chan Exit, 1), finished: make(chan struct{}, 1)}
 	a.current.Store(new(deployment))
 	return a
 }
@@ -79,8 +87,9 @@ func (a *Agent) Failed() bool { return a.failed.Load() }
 
 // Check validates flows as Deploy would, and opens nothing.
 func (a *Agent) Check(flows []*flow.Flow) error {
-	_, err := a.prepare(flows)
-	return err
+	direct, hosted := splitFlows(flows)
+	_, err := a.prepare(direct)
+	return errors.Join(err, a.Host.Check(hosted))
 }
 
 // ErrNoFlows means that a reload failed and the earlier flows could not be brought back either.
@@ -89,11 +98,12 @@ var ErrNoFlows = errors.New("no flows are running")
 // Deploy replaces the running flows. Unchanged connectors keep their sockets and queues, and
 // unchanged pipelines their state. After an error the earlier flows are running, unless it is ErrNoFlows.
 func (a *Agent) Deploy(flows []*flow.Flow) error {
-	next, err := a.prepare(flows)
-	if err != nil {
+	direct, hosted := splitFlows(flows)
+	next, err := a.prepare(direct)
+	if err = errors.Join(err, a.Host.Check(hosted)); err != nil {
 		return err
 	}
-	return a.replace(next)
+	return a.replaceWithHosted(next, hosted)
 }
 
 func (a *Agent) replace(next *deployment) error {
@@ -124,16 +134,17 @@ func (a *Agent) replace(next *deployment) error {
 // then undelivered is left for its source to offer again, or else goes to Options.Keep. It
 // returns the number of the latter.
 func (a *Agent) Drain(ctx context.Context) (kept int) {
-	old := a.current.Load()
+	old, hosted := a.current.Load(), make(chan int)
+	go func() { hosted <- a.Host.Drain(ctx) }()
 	a.retire(ctx, old, nil)
-	return a.sweep(old)
+	return a.sweep(old) + <-hosted
 }
 
 // Memory returns the bytes of the budget that are in use.
 func (a *Agent) Memory() int64 { return a.budget.Used() }
 
 // Flows returns the running flows.
-func (a *Agent) Flows() []*flow.Flow { return a.current.Load().flows }
+func (a *Agent) Flows() []*flow.Flow { return slices.Concat(a.current.Load().flows, a.Host.Flows()) }
 
 // Report returns the figures of every connector and pipeline.
 func (a *Agent) Report() []connector.NodeReport {
@@ -150,7 +161,7 @@ func (a *Agent) Report() []connector.NodeReport {
 	for _, p := range d.pipelines {
 		reports = append(reports, reportOn(p.Node, "pipeline"))
 	}
-	return reports
+	return append(reports, a.Host.Report()...)
 }
 
 func reportOn(n *worker.Node, typeName string) connector.NodeReport {
@@ -168,10 +179,10 @@ func (a *Agent) Pause(flowName, name string, paused bool) (found bool) {
 			found = true
 		}
 	}
-	return found
+	return a.Host.Pause(flowName, name, paused) || found
 }
 
 // Node returns a running connector or pipeline, for tapping, or nil.
 func (a *Agent) Node(flowName, name string, isConnector bool) *worker.Node {
-	return a.current.Load().node(flowName, name, isConnector)
+	return cmp.Or(a.current.Load().node(flowName, name, isConnector), a.Host.Node(flowName, name, isConnector))
 }

@@ -19,6 +19,8 @@ type deployment struct {
 	pipelines  []*worker.Pipeline
 	groups     []*worker.Group
 	watching   task // for the end of input
+	// queues, in a Part, take the events of the links that leave it.
+	queues map[int]flow.Sender
 }
 
 // prepare validates flows and makes their connectors, unopened.
@@ -36,6 +38,7 @@ func (a *Agent) prepare(flows []*flow.Flow) (*deployment, error) {
 	}
 	var faults []error
 	for _, f := range flows {
+		faults = append(faults, checkTransports(f))
 		for _, c := range slices.Concat(f.Connectors, f.Unused) {
 			created := slices.Contains(f.Connectors, c)
 			made, err := a.newInstance(node(f.Name, c.Name, true), c, usageOf(f, c.Name, created))
@@ -70,7 +73,7 @@ func (c *instance) checkLinks(f *flow.Flow) error {
 	if c.Source != nil || c.Responds {
 		outputs = []string{graph.OutPort, graph.ErrPort}
 	}
-	if c.Sink != nil {
+	if c.Sink != nil || c.typeName == flow.DoorType {
 		inputs = append([]string{graph.InPort}, c.Inputs...)
 	}
 	check := func(end flow.End, direction string, ports []string) error {
@@ -155,17 +158,18 @@ func (d *deployment) wire() []*worker.Source {
 	var all []*worker.Source
 	for _, c := range d.connectors {
 		sources[c] = &worker.Source{
-			Node: c.Node, Inlet: c.inlet, Traits: c.traits, Describe: c.Describe, Acknowledges: c.Acknowledges,
+			Node: c.Node, Inlet: c.inlet, Codec: c.codec, Describe: c.Describe, Acknowledges: c.Acknowledges,
 		}
 		all = append(all, sources[c])
 	}
 	for _, f := range d.flows {
-		for _, link := range f.Links {
-			to := worker.Target{Port: link.To.Port}
-			if link.To.Connector {
-				to.Sink = d.connector(f.Name, link.To.Name).sink
-			} else {
-				to.Pipeline = d.pipeline(f.Name, link.To.Name)
+		for i, link := range f.Links {
+			to := d.target(f, link)
+			if queue := d.queues[i]; queue != nil {
+				to = worker.Target{Queue: queue}
+			}
+			if to.Pipe, to.From = link.Pipe, d.node(f.Name, link.From.Name, link.From.Connector); to.From == nil {
+				continue // it starts in another part of the flow
 			}
 			if !link.From.Connector {
 				d.pipeline(f.Name, link.From.Name).Link(link.From.Port, to)
@@ -177,6 +181,16 @@ func (d *deployment) wire() []*worker.Source {
 		}
 	}
 	return all
+}
+
+func (d *deployment) target(f *flow.Flow, link flow.Link) worker.Target {
+	to := worker.Target{Port: link.To.Port}
+	if !link.To.Connector {
+		to.Pipeline = d.pipeline(f.Name, link.To.Name)
+	} else if c := d.connector(f.Name, link.To.Name); c != nil {
+		to.Sink = c.sink
+	}
+	return to
 }
 
 func (d *deployment) node(flowName, name string, isConnector bool) *worker.Node {

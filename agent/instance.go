@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"temblor/agent/deadletter"
 	"temblor/agent/worker"
@@ -37,7 +36,7 @@ type instance struct {
 	usage    usage
 	locate   func(error) error
 	env      *connector.Env
-	traits   codec.Traits
+	codec    codec.Codec
 	inlet    *connector.Inlet
 	sink     *worker.Sink // nil if it takes no input
 
@@ -76,8 +75,8 @@ func (a *Agent) configure(c *instance, t connector.Type) error {
 			}
 			return a.newFormat(c, format, s)
 		},
-		StateDir: func() (string, error) { return a.State.Connector(c.Flow, c.Name) },
-		Exit:     a.askExit, Report: a.Report, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr,
+		StateDir: func() (string, error) { return a.stateDir(c) },
+		Exit:     a.root().askExit, Report: a.root().Report, Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Stderr,
 	}
 	if s.Codec != nil {
 		c.env.Codec = s.Codec.Name
@@ -94,8 +93,8 @@ func (a *Agent) configure(c *instance, t connector.Type) error {
 	if err != nil {
 		return config.Under(err, "preprocessors")
 	}
-	c.traits = wire.Traits()
-	encoding, err := frame.NewEncoding(frame.EncodeOptions{Postprocessors: s.Postprocessors, Codec: c.traits, Limits: a.Limits, Stream: c.ByteStream})
+	c.codec = wire
+	encoding, err := frame.NewEncoding(frame.EncodeOptions{Postprocessors: s.Postprocessors, Codec: wire.Traits(), Limits: a.Limits, Stream: c.ByteStream})
 	if err != nil {
 		return config.Under(err, "postprocessors")
 	}
@@ -105,11 +104,10 @@ func (a *Agent) configure(c *instance, t connector.Type) error {
 	if c.Sink != nil && (c.usage.writes || c.usage.reads && c.Responds) {
 		outlet := connector.NewOutlet(a.budget, &c.Counters, func(data []byte, stage connector.Stage, cause error, from connector.Shipment) {
 			if from.Returned {
-				a.keep(c, stage, data, cause.Error())
-				return
+				a.keep(c, stage, data, from.Note, cause.Error())
+			} else {
+				c.inlet.Return(data, stage, cause, from)
 			}
-			from.Ack.Retain()
-			c.inlet.Return(data, stage, cause, from.Credit, from.Ack)
 		})
 		c.sink = &worker.Sink{Node: c.Node, Outlet: outlet, Codec: wire, Encoding: encoding, NewAddresser: c.NewAddresser, JoinsBatches: c.JoinsBatches}
 	}
@@ -167,13 +165,13 @@ func (c *instance) close() {
 }
 
 // keep saves an event that has nowhere left to go.
-func (a *Agent) keep(c *instance, stage connector.Stage, data []byte, reason string) {
+func (a *Agent) keep(c *instance, stage connector.Stage, data, note []byte, reason string) {
 	c.Counters.Rejected[stage].Add(1)
-	a.Keep(c.letter(stage, data, reason))
+	a.Keep(c.letter(stage, data, note, reason))
 }
 
-func (c *instance) letter(stage connector.Stage, data []byte, reason string) deadletter.Letter {
-	return deadletter.Letter{Time: time.Now(), Flow: c.Flow, Node: c.Name, Stage: stage.String(), Reason: reason, Data: data}
+func (c *instance) letter(stage connector.Stage, data, note []byte, reason string) deadletter.Letter {
+	return c.Letter(stage, data, reason, worker.SinkRoute(stage, note))
 }
 
 func (a *Agent) askExit(status int, graceful bool) {

@@ -152,7 +152,7 @@ func (a *Agent) sweep(old *deployment) (kept int) {
 			} else {
 				letters := make([]deadletter.Letter, p.Len())
 				for i := range letters {
-					letters[i] = c.letter(connector.Delivering, p.Payload(i), "the sink was stopped before it could deliver the event")
+					letters[i] = c.letter(connector.Delivering, p.Payload(i), p.Envelope(i), "the sink was stopped before it could deliver the event")
 				}
 				a.Keep(letters...)
 				saved += len(letters)
@@ -170,11 +170,11 @@ func (a *Agent) sweep(old *deployment) (kept int) {
 // keepBatch saves what a retired connector still had to say.
 func (a *Agent) keepBatch(c *instance, b *connector.Batch) {
 	for i := range b.Frames {
-		stage, reason := connector.Decoding, "the connector was stopped"
-		if remark := b.Remarks[b.Frames[i].Remark]; remark.Fault != nil {
+		stage, reason, remark := connector.Decoding, "the connector was stopped", &b.Remarks[b.Frames[i].Remark]
+		if remark.Fault != nil {
 			stage, reason = remark.Stage, remark.Fault.Error()
 		}
-		a.keep(c, stage, b.Data(&b.Frames[i]), reason)
+		a.keep(c, stage, b.Data(&b.Frames[i]), b.Note(remark), reason)
 	}
 	b.Ack.Release(true)
 	b.Release()

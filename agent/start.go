@@ -44,7 +44,7 @@ func (t task) await(ctx context.Context) bool {
 
 // start runs an opened deployment, whose inlets are all detached.
 func (a *Agent) start(d *deployment) error {
-	options := worker.Options{Budget: a.budget, Limits: a.Limits, Instance: a.Instance, StepClock: a.StepClock, Keep: a.Keep}
+	options := worker.Options{Budget: a.budget, Limits: a.Limits, Instance: a.Instance, StepClock: a.StepClock, Routes: a.Routes, Keep: a.Keep}
 	for _, sources := range worker.Partition(d.wire()) {
 		g, err := worker.Start(sources, options)
 		if err != nil {
@@ -63,8 +63,12 @@ func (a *Agent) start(d *deployment) error {
 		}
 	}
 	a.current.Store(d)
-	d.watching = startTask(func(ctx context.Context) { a.watchInput(ctx, d) })
 	return nil
+}
+
+func (a *Agent) watch(d *deployment) {
+	d.watching.stop()
+	d.watching = startTask(func(ctx context.Context) { a.watchInput(ctx, d) })
 }
 
 func (a *Agent) launch(c *instance) {
@@ -89,7 +93,8 @@ func (a *Agent) launch(c *instance) {
 }
 
 func (a *Agent) fail(c *instance, message string, err error) {
-	a.failed.Store(true)
+	a.root().failed.Store(true)
+	a.part.noteFailure(c, err)
 	c.env.Log.Error(message, "error", err)
 }
 
@@ -104,12 +109,33 @@ func (a *Agent) watchInput(ctx context.Context, d *deployment) {
 		})
 		defer watchers[i].stop()
 	}
-	if !slices.ContainsFunc(watchers, func(t task) bool { return !t.await(ctx) }) {
+	if !slices.ContainsFunc(watchers, func(t task) bool { return !t.await(ctx) }) && a.Host.AwaitInput(ctx) && a.awaitQueues(ctx, d) {
 		select {
 		case a.finished <- struct{}{}:
 		default:
 		}
 	}
+}
+
+// awaitQueues reports whether everything has passed through the disk queues before ctx ended.
+func (a *Agent) awaitQueues(ctx context.Context, d *deployment) bool {
+	queues := slices.DeleteFunc(slices.Clone(d.connectors), func(c *instance) bool { return c.CaughtUp == nil })
+	moving := func() bool {
+		return !a.budget.Idle() || slices.ContainsFunc(queues, func(c *instance) bool { return !c.CaughtUp(ctx) }) || !a.budget.Idle()
+	}
+	for len(queues) > 0 && a.budget.Await(ctx, a.budget.Idle) == nil {
+		if moving() {
+			continue
+		}
+		// A window after one queue may feed another.
+		for _, g := range d.groups {
+			g.Flush(func(p *worker.Pipeline) bool { return a.flushes(d, p, true) })
+		}
+		if !moving() {
+			break
+		}
+	}
+	return ctx.Err() == nil
 }
 
 // flushes reports whether a pipeline's open windows are emitted at an end, which may be the one
@@ -121,12 +147,14 @@ func (a *Agent) flushes(d *deployment, p *worker.Pipeline, arranged bool) bool {
 }
 
 // awaitEnd reports whether a group has input of its own, once all of that has ended. What a sink
-// answers follows from other input, so it is not waited for.
+// answers, or a queue repeats, follows from other input, so it is not waited for.
 func (a *Agent) awaitEnd(ctx context.Context, d *deployment, g *worker.Group) (ended bool) {
 	ended = true
 	for _, s := range g.Sources() {
 		switch c := d.connector(s.Flow, s.Name); {
 		case !c.usage.reads:
+		case c.CaughtUp != nil && c.usage.writes:
+			ended = false
 		case c.Source != nil:
 			ended = c.reading.await(ctx) && ended
 		case !c.usage.writes:

@@ -14,7 +14,7 @@ import (
 
 // Types returns every connector type, sorted by name.
 func Types() []connector.Type {
-	types := slices.Concat(listenerTypes(), clientTypes(), storeTypes(), hostTypes(), backendTypes(), brokerTypes(), []connector.Type{
+	types := slices.Concat(listenerTypes(), clientTypes(), storeTypes(), hostTypes(), backendTypes(), brokerTypes(), sessionTypes(), []connector.Type{
 		exit.Type(),
 		fileType(),
 		metronome.Type(),

@@ -38,7 +38,7 @@ func Find(stateDir string) (*Client, error) {
 	if state.Chosen {
 		return FindIn(state.Path)
 	}
-	return FindIn(state.Path, "/run/temblor", "/var/lib/temblor")
+	return FindIn(state.Path, "/run/temblor", statedir.Packaged)
 }
 
 // FindIn returns a client for the first of folders in which a control socket answers.

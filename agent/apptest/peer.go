@@ -33,8 +33,13 @@ func NewCollector(t testing.TB) *Collector {
 // Listen brings the collector up until the test ends, and returns it.
 func (c *Collector) Listen() *Collector {
 	c.t.Helper()
-	listener, err := net.Listen("tcp", c.Address)
-	Must(c.t, err)
+	// A process that another test has just forked may hold NewCollector's probe for a moment.
+	var listener net.Listener
+	Eventually(c.t, "the collector's port", func() bool {
+		var err error
+		listener, err = net.Listen("tcp", c.Address)
+		return err == nil
+	})
 	c.t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {

@@ -14,8 +14,11 @@ import (
 
 func format() segment.Format { return segment.Format{Magic: "TMBLRDLQ", Version: 1} }
 
-// present opens the record of a letter that has not been removed.
-const present = 1
+// These open the record of a letter that has not been removed.
+const (
+	present = 1 + iota
+	presentWithRoute
+)
 
 // Letter is a rejected event.
 type Letter struct {
@@ -25,6 +28,8 @@ type Letter struct {
 	Source string
 	Line   int64
 	Data   []byte
+	// Route is how the agent can offer the event again, or "" if it cannot.
+	Route string
 }
 
 // Stored is a letter in the store.
@@ -34,17 +39,24 @@ type Stored struct {
 	Letter
 }
 
-func (l *Letter) texts() [5]*string {
-	return [...]*string{&l.Flow, &l.Node, &l.Stage, &l.Reason, &l.Source}
+func (l *Letter) texts(mark byte) []*string {
+	texts := []*string{&l.Flow, &l.Node, &l.Stage, &l.Reason, &l.Source, &l.Route}
+	if mark == present {
+		return texts[:len(texts)-1]
+	}
+	return texts
 }
 
 func (l *Letter) appendRecord(dst []byte) []byte {
-	start := len(dst)
-	dst = append(segment.Begin(dst), present)
+	start, mark := len(dst), byte(present)
+	if l.Route != "" {
+		mark = presentWithRoute
+	}
+	dst = append(segment.Begin(dst), mark)
 	dst = binary.AppendVarint(dst, l.Time.Unix())
 	dst = binary.AppendVarint(dst, int64(l.Time.Nanosecond()))
 	dst = binary.AppendVarint(dst, l.Line)
-	for _, text := range l.texts() {
+	for _, text := range l.texts(mark) {
 		dst = append(binary.AppendUvarint(dst, uint64(len(*text))), *text...)
 	}
 	dst = append(dst, l.Data...)
@@ -52,11 +64,13 @@ func (l *Letter) appendRecord(dst []byte) []byte {
 	return dst
 }
 
-func isPresent(body []byte) bool { return len(body) > 0 && body[0] == present }
+func isPresent(body []byte) bool {
+	return len(body) > 0 && (body[0] == present || body[0] == presentWithRoute)
+}
 
 // parseLetter copies a letter out of a record for which isPresent holds.
 func parseLetter(body []byte) (l Letter, ok bool) {
-	body = body[1:]
+	mark, body := body[0], body[1:]
 	var numbers [3]int64
 	for i := range numbers {
 		var n int
@@ -66,7 +80,7 @@ func parseLetter(body []byte) (l Letter, ok bool) {
 		body = body[n:]
 	}
 	l.Time, l.Line = time.Unix(numbers[0], numbers[1]).UTC(), numbers[2]
-	for _, text := range l.texts() {
+	for _, text := range l.texts(mark) {
 		length, n := binary.Uvarint(body)
 		if n <= 0 || length > uint64(len(body)-n) {
 			return l, false

@@ -24,7 +24,7 @@ func must(t *testing.T, err error) {
 }
 
 func sample(n int) Letter {
-	return Letter{time.Unix(1_700_000_000, int64(n)).UTC(), "main", "in", "decode", "no good", "/var/log/a", int64(n), fmt.Appendf(nil, "\xff\x00event %d", n)}
+	return Letter{time.Unix(1_700_000_000, int64(n)).UTC(), "main", "in", "decode", "no good", "/var/log/a", int64(n), fmt.Appendf(nil, "\xff\x00event %d", n), ""}
 }
 
 func open(t *testing.T, dir string, maxBytes int64) (*Store, *bytes.Buffer) {

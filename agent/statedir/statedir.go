@@ -15,6 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Packaged is the state folder of the service that the packages install.
+const Packaged = "/var/lib/temblor"
+
 // ErrInUse means that another process has the folder.
 var ErrInUse = errors.New("another temblor is using it")
 

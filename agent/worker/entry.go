@@ -41,14 +41,18 @@ func (n *entry) handle(w *worker, b *connector.Batch) {
 			ctx.IngestNS = w.steps
 		}
 		if remark.Fault != nil {
-			n.fail(w, b.Data(f), remark.Stage, remark.Fault)
+			if remark.Stage == connector.Decoding {
+				b.Stream.NoteFault(f.Line, remark.Fault)
+			}
+			n.fail(w, b.Data(f), remark.Stage, remark.Fault, SinkRoute(remark.Stage, b.Note(remark)))
 			continue
 		}
 		n.input.Now, n.input.Peer = ctx.IngestNS, remark.Origin.Host
 		v, err := decoder.Decode(b.Data(f), &n.input)
 		if err != nil {
 			if !errors.Is(err, codec.ErrNoEvent) {
-				n.fail(w, b.Data(f), connector.Decoding, err)
+				b.Stream.NoteFault(f.Line, err)
+				n.fail(w, b.Data(f), connector.Decoding, err, w.eventRoute(toDecoder, n.Name, "", event.Event{Meta: n.meta(w)}))
 			}
 			continue
 		}
@@ -66,6 +70,14 @@ func (n *entry) handle(w *worker, b *connector.Batch) {
 	}
 	n.Counters.EventsIn.Add(int64(decoded))
 	n.Counters.Repaired.Add(int64(n.input.Repaired))
+}
+
+// meta builds the metadata of the frame in hand afresh.
+func (n *entry) meta(w *worker) value.Value {
+	if n.Describe != nil {
+		return n.Describe(&w.arena, w.batch.Note(&w.batch.Remarks[w.frame.Remark]))
+	}
+	return w.batch.Stream.Meta()
 }
 
 func (n *entry) decoder(s *connector.Stream) codec.Decoder {
@@ -88,13 +100,14 @@ func (n *entry) decoder(s *connector.Stream) codec.Decoder {
 }
 
 // fail sends bytes that could not be decoded, encoded or delivered to the connector's `err` port.
-func (n *entry) fail(w *worker, data []byte, stage connector.Stage, cause error) {
+func (n *entry) fail(w *worker, data []byte, stage connector.Stage, cause error, route string) {
 	n.Counters.Rejected[stage].Add(1)
-	if stage == connector.Decoding {
-		w.batch.Stream.NoteFault(w.frame.Line, cause)
-	}
 	if n.err == nil {
-		w.reject(n.Node, stage, bytes.Clone(data), cause.Error())
+		w.reject(n.Node, stage, bytes.Clone(data), cause.Error(), route)
+		return
+	}
+	if answer, brings := errors.AsType[*event.Answer](cause); brings {
+		n.err(&w.ctx, answer.Event)
 		return
 	}
 	payload := value.Bytes(data)
@@ -106,7 +119,7 @@ func (n *entry) fail(w *worker, data []byte, stage connector.Stage, cause error)
 	record, meta := failure.Value.Record(), w.arena.NewRecord(1)
 	record.Set("source", value.String(n.Flow+"::"+n.Name))
 	record.Set("stage", value.String(stage.String()))
-	if w.frame.Line > 0 {
+	if w.frame != nil && w.frame.Line > 0 {
 		record.Set("line", value.Int(w.frame.Line))
 	}
 	meta.Set("error", message)

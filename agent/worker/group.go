@@ -27,6 +27,8 @@ type Options struct {
 	Instance string
 	// StepClock gives event n the ingest time n, and fires no ticks.
 	StepClock bool
+	// Routes gives each letter what it takes to replay it.
+	Routes bool
 	// Keep takes the events that were rejected where no `err` port is connected, before they are acknowledged.
 	Keep func(letters ...deadletter.Letter)
 }
@@ -43,8 +45,8 @@ type Group struct {
 
 	ring    *ring.Ring[connector.Batch]
 	queued  atomic.Int64
-	backlog chan struct{} // wakes one more worker
-	flushes chan flush
+	backlog chan struct{}      // wakes one more worker
+	errands chan func(*worker) // for the first worker
 	stop    chan struct{}
 	workers sync.WaitGroup
 	patient context.Context // while it lasts, workers wait for memory
@@ -55,16 +57,11 @@ type Group struct {
 	turn   uint64 // the position of the batch whose parcels go next
 }
 
-type flush struct {
-	wanted func(*Pipeline) bool
-	done   chan struct{}
-}
-
 // Start runs a group for one of Partition's sets. The caller attaches the inlets to Push.
 func Start(sources []*Source, o Options) (*Group, error) {
 	g := &Group{
 		Options: o, sources: sources, serial: o.StepClock, replayable: true, credit: o.Budget.NewCredit(),
-		ring: ring.New[connector.Batch](queueSlots), backlog: make(chan struct{}, 1), flushes: make(chan flush), stop: make(chan struct{}),
+		ring: ring.New[connector.Batch](queueSlots), backlog: make(chan struct{}, 1), errands: make(chan func(*worker)), stop: make(chan struct{}),
 	}
 	g.turns.L = &g.turnMu
 	g.survey()
@@ -85,7 +82,7 @@ func Start(sources []*Source, o Options) (*Group, error) {
 func (g *Group) survey() {
 	seen := map[*Node]bool{}
 	for _, s := range g.sources {
-		g.serial = g.serial || s.Traits.StatefulDecoder
+		g.serial = g.serial || s.Codec.Traits().StatefulDecoder
 		g.acks = g.acks || s.Acknowledges
 		g.replayable = g.replayable && (s.Acknowledges || len(s.Out) == 0)
 		reach(slices.Concat(s.Out, s.Err), seen, func(t Target) {
@@ -116,11 +113,18 @@ func (g *Group) Push(b *connector.Batch) {
 // Flush returns once the batches queued so far are handled, and the wanted pipelines have emitted
 // their open windows and partial batches.
 func (g *Group) Flush(wanted func(*Pipeline) bool) {
-	f := flush{wanted, make(chan struct{})}
+	g.run(func(w *worker) { w.flush(wanted) })
+}
+
+// run has the first worker do something after the batches queued so far, unless the group has stopped.
+func (g *Group) run(errand func(*worker)) (ran bool) {
+	done := make(chan struct{})
 	select {
-	case g.flushes <- f:
-		<-f.done
+	case g.errands <- func(w *worker) { errand(w); close(done) }:
+		<-done
+		return true
 	case <-g.stop:
+		return false
 	}
 }
 

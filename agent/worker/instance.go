@@ -93,7 +93,9 @@ func (i *Instance) input(name string) event.Receiver {
 	receive, w := i.graph.Input(name), i.worker
 	return func(ctx *event.Context, e event.Event) {
 		outer, before := w.inside, i.emitted+i.rejected
-		w.inside = i
+		if w.inside = i; outer == nil {
+			w.outermost.Pipeline, w.outermost.Port = i.pipeline, name
+		}
 		receive(ctx, e)
 		w.inside = outer
 		if i.entered++; i.emitted+i.rejected == before {

@@ -64,7 +64,9 @@ func (p *packer) input(port string) event.Receiver {
 		if err := p.pack(ctx, port, e); err == nil {
 			p.events++
 		} else if !errors.Is(err, codec.ErrNoEvent) {
-			p.sink.Outlet.Reject(w.render(e.Value), connector.Encoding, err, w.shipment)
+			from := w.shipment
+			from.Note = []byte(w.eventRoute(toSink, p.sink.Name, port, e))
+			p.sink.Outlet.Reject(w.render(e.Value), connector.Encoding, err, from)
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"temblor/codec/value"
 	"temblor/pipeline/connector"
 	"temblor/pipeline/event"
+	"temblor/pipeline/flow"
 	"temblor/pipeline/graph"
 )
 
@@ -33,7 +34,7 @@ type Tap func(ctx *event.Context, port string, e event.Event)
 type Source struct {
 	*Node
 	Inlet    *connector.Inlet
-	Traits   codec.Traits
+	Codec    codec.Codec
 	Describe func(arena *value.Arena, note []byte) value.Value
 	// Acknowledges is connector.Connector's.
 	Acknowledges bool
@@ -50,11 +51,16 @@ type Pipeline struct {
 	links map[string][]Target
 }
 
-// Target is an input port of a pipeline or of a sink.
+// Target is an input port of a pipeline or of a sink, or else a queue.
 type Target struct {
 	Pipeline *Pipeline
 	Sink     *Sink
 	Port     string
+	// Queue is for the one worker of a Driver.
+	Queue flow.Sender
+	// Pipe, if set, may filter the events. What it or Queue fails on is rejected in the name of From.
+	Pipe *flow.Pipe
+	From *Node
 }
 
 // AnyPort stands in Link for every port without a link of its own, except `err`. No program can name it.
@@ -80,7 +86,7 @@ func reach(targets []Target, seen map[*Node]bool, visit func(Target)) {
 	for _, t := range targets {
 		if t.Sink != nil {
 			visit(t)
-		} else if !seen[t.Pipeline.Node] {
+		} else if t.Pipeline != nil && !seen[t.Pipeline.Node] {
 			seen[t.Pipeline.Node] = true
 			for _, port := range slices.Sorted(maps.Keys(t.Pipeline.links)) {
 				reach(t.Pipeline.links[port], seen, visit)
@@ -91,14 +97,24 @@ func reach(targets []Target, seen map[*Node]bool, visit func(Target)) {
 }
 
 func (s *Source) demand() codec.Demand {
-	var demand codec.Demand
+	demand := pipesDemand(s.Out)
 	reach(s.Out, map[*Node]bool{}, func(t Target) {
 		if t.Pipeline != nil {
 			demand = demand.Union(t.Pipeline.Plan.Demand())
+			for _, targets := range t.Pipeline.links {
+				demand = demand.Union(pipesDemand(targets))
+			}
 			return
 		}
-		demand = demand.Union(codec.Demand{Whole: t.Sink.Codec.Traits().Name != s.Traits.Name, Meta: t.Sink.NewAddresser != nil})
+		demand = demand.Union(codec.Demand{Whole: t.Sink.Codec.Traits().Name != s.Codec.Traits().Name, Meta: t.Sink.NewAddresser != nil})
 	})
+	return demand
+}
+
+func pipesDemand(targets []Target) (demand codec.Demand) {
+	for _, t := range targets {
+		demand = demand.Union(t.Pipe.Demand()).Union(codec.Demand{Meta: t.Queue != nil})
+	}
 	return demand
 }
 

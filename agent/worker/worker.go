@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"temblor/agent/deadletter"
-	"temblor/codec/json"
 	"temblor/codec/value"
 	"temblor/pipeline/connector"
 	"temblor/pipeline/event"
@@ -19,14 +18,18 @@ type worker struct {
 	instances map[*Pipeline]*Instance
 	packers   []*packer
 	steps     int64
+	finished  func(*event.Ack) // if set, borrows what waits for each job's output
 
 	// The job in hand: a batch, a tick or a flush.
-	shipment connector.Shipment
-	position uint64 // of the batch, or the one after the last
-	batch    *connector.Batch
-	frame    *connector.Frame
-	inside   *Instance
-	letters  []deadletter.Letter
+	shipment  connector.Shipment
+	position  uint64 // of the batch, or the one after the last
+	batch     *connector.Batch
+	frame     *connector.Frame
+	entry     *entry
+	inside    *Instance
+	outermost Target // where the event in hand entered its first pipeline
+	letters   []deadletter.Letter
+	replaying string // the route of the letter in hand
 }
 
 func newWorker(g *Group) (*worker, error) {
@@ -48,13 +51,7 @@ func (w *worker) fanOut(targets []Target) event.Receiver {
 	if len(targets) == 0 {
 		return nil
 	}
-	var first event.Receiver
-	if t := targets[0]; t.Sink != nil {
-		first = w.packer(t.Sink).input(t.Port)
-	} else {
-		first = w.instances[t.Pipeline].input(t.Port)
-	}
-	rest := w.fanOut(targets[1:])
+	first, rest := w.receiver(targets[0]), w.fanOut(targets[1:])
 	if rest == nil {
 		return first
 	}
@@ -62,6 +59,31 @@ func (w *worker) fanOut(targets []Target) event.Receiver {
 		e = e.Share()
 		first(ctx, e)
 		rest(ctx, e)
+	}
+}
+
+func (w *worker) receiver(t Target) (receive event.Receiver) {
+	if t.Sink != nil {
+		receive = w.packer(t.Sink).input(t.Port)
+	} else if t.Pipeline != nil {
+		receive = w.instances[t.Pipeline].input(t.Port)
+	}
+	send := t.Queue
+	if send == nil {
+		if t.Pipe == nil || t.Pipe.Filter == nil {
+			return receive
+		}
+		send = func(ctx *event.Context, e event.Event) error {
+			receive(ctx, e)
+			return nil
+		}
+	}
+	send = t.Pipe.Filtered(send)
+	return func(ctx *event.Context, e event.Event) {
+		if err := send(ctx, e); err != nil {
+			t.From.Counters.Rejected[connector.Evaluating].Add(1)
+			w.reject(t.From, connector.Evaluating, w.render(e.Value), err.Error(), "")
+		}
 	}
 }
 
@@ -87,10 +109,9 @@ func (w *worker) lead() {
 			w.catchUp()
 			w.tick(now)
 			armed = 0
-		case f := <-g.flushes:
+		case errand := <-g.errands:
 			w.catchUp()
-			w.flush(f.wanted)
-			close(f.done)
+			errand(w)
 		case <-g.stop:
 			w.catchUp()
 			return
@@ -121,14 +142,21 @@ func (w *worker) next() bool {
 		default:
 		}
 	}
-	w.batch, w.position = b, position
-	w.job(b.Ack, connector.Shipment{Credit: b.Credit, Replayable: b.Ack != nil && g.replayable, Returned: b.Returned}, func() {
-		w.entries[b.Stream.Inlet()].handle(w, b)
-	})
-	w.batch, w.frame, w.position = nil, nil, position+1
+	w.position = position
+	w.handle(b)
+	w.position++
 	g.passTurn()
 	b.Release()
 	return true
+}
+
+func (w *worker) handle(b *connector.Batch) {
+	w.batch = b
+	w.job(b.Ack, connector.Shipment{Credit: b.Credit, Replayable: b.Ack != nil && w.group.replayable, Returned: b.Returned}, func() {
+		w.entry = w.entries[b.Stream.Inlet()]
+		w.entry.handle(w, b)
+	})
+	w.batch, w.frame = nil, nil
 }
 
 // job runs work and sends what it emitted. ack is released when all of that is delivered.
@@ -144,7 +172,9 @@ func (w *worker) job(ack *event.Ack, s connector.Shipment, work func()) {
 	work()
 	w.arena.Reset()
 	if all := w.ctx.End(); joined != nil {
-		*joined = all
+		if *joined = all; w.finished != nil && all != nil {
+			w.finished(all)
+		}
 	} else {
 		all.Release(true) // held since before a reload, for a source that is gone
 	}
@@ -201,6 +231,7 @@ func (w *worker) eachPipeline(now int64, visit func(*Pipeline, *Instance)) {
 			w.ctx.IngestNS, w.ctx.Origin, w.inside = now, nil, w.instances[p]
 			visit(p, w.inside)
 		}
+		w.inside = nil
 	})
 }
 
@@ -220,39 +251,4 @@ func (w *worker) sinksAreEmpty() bool {
 		}
 	}
 	return true
-}
-
-func (w *worker) rejectedInside(_ string, e event.Event, cause error) {
-	w.inside.rejected++
-	w.reject(w.inside.node, connector.Evaluating, w.render(e.Value), cause.Error())
-}
-
-// render returns v as JSON or, failing that, the input that it came from.
-func (w *worker) render(v value.Value) []byte {
-	data, err := json.Append(nil, v, json.Style{}, w.group.Limits)
-	if err != nil && w.frame != nil {
-		return append([]byte(nil), w.batch.Data(w.frame)...)
-	}
-	return data[:min(len(data), w.group.Limits.Event)]
-}
-
-// reject takes over data.
-func (w *worker) reject(node *Node, stage connector.Stage, data []byte, reason string) {
-	letter := deadletter.Letter{Time: time.Now(), Flow: node.Flow, Node: node.Name, Stage: stage.String(), Reason: reason, Data: data}
-	if w.frame != nil {
-		letter.Source, letter.Line = w.batch.Stream.Name, w.frame.Line
-	}
-	const fewEnoughToHold = 256
-	if w.letters = append(w.letters, letter); len(w.letters) == fewEnoughToHold || len(data) > connector.ReadSize {
-		w.group.awaitTurn(w.position)
-		w.keepLetters()
-	}
-}
-
-func (w *worker) keepLetters() {
-	if len(w.letters) > 0 {
-		w.group.Keep(w.letters...)
-		clear(w.letters)
-		w.letters = w.letters[:0]
-	}
 }

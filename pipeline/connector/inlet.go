@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"temblor/codec"
-	"temblor/pipeline/event"
 )
 
 // Inlet is a connector's way into its flow. It is safe for concurrent use.
@@ -98,21 +97,22 @@ func (in *Inlet) Report(r *NodeReport) {
 }
 
 // Return sends an event that the connector's sink rejected to its `err` port. It never blocks, as
-// workers call it. It takes over one hold on ack.
-func (in *Inlet) Return(data []byte, stage Stage, cause error, payer *Credit, ack *event.Ack) {
+// workers call it. It takes its own hold on from.Ack.
+func (in *Inlet) Return(data []byte, stage Stage, cause error, from Shipment) {
+	payer, ack := from.Credit, from.Ack
 	in.returnsMu.Lock()
 	defer in.returnsMu.Unlock()
 	var b *Batch
 	if n := len(in.returns); n > 0 && in.returns[n-1].Ack == ack && in.returns[n-1].Credit == payer && in.returns[n-1].Size() < fullBatch {
 		b = in.returns[n-1]
-		ack.Release(true)
 		defer payer.refund(b.cost)
 	} else {
 		b = in.returned.newBatch(len(data))
+		ack.Retain()
 		b.Ack, b.Credit, b.Returned = ack, payer, true
 		in.returns = append(in.returns, b)
 	}
-	b.remark(Remark{Fault: cause, Stage: stage}, nil)
+	b.remark(Remark{Fault: cause, Stage: stage}, from.Note)
 	b.add(data, 0, time.Now().UnixNano())
 	b.seal()
 	if !in.returning {

@@ -42,6 +42,8 @@ type Shipment struct {
 	Replayable bool
 	// Returned is Batch.Returned.
 	Returned bool
+	// Note goes with one rejected event, for replaying it: a message's envelope, or what the worker makes.
+	Note []byte
 }
 
 // Len returns the number of messages.
@@ -99,7 +101,9 @@ func (p *Parcel) Delivered(from, to int) {
 
 // Reject settles message i as one that can never be delivered. It goes to the connector's `err` port.
 func (p *Parcel) Reject(i int, cause error) {
-	p.outlet.Reject(p.Payload(i), Delivering, cause, p.shipment)
+	from := p.shipment
+	from.Note = p.Envelope(i)
+	p.outlet.Reject(p.Payload(i), Delivering, cause, from)
 	p.rejected.Add(1)
 	p.settle(i, i+1)
 }

@@ -75,11 +75,14 @@ func (h *Hold) Take(other *Hold) {
 
 // Emit passes on an event that stands for the held ones: nodes downstream hold them in turn.
 func (h *Hold) Emit(ctx *Context, next Receiver, e Event) {
-	outer := ctx.acks
-	ctx.acks = h.acks
+	outer, derived := ctx.acks, ctx.derived
+	ctx.acks, ctx.derived = h.acks, true
 	next(ctx, e)
-	ctx.acks = outer
+	ctx.acks, ctx.derived = outer, derived
 }
+
+// Derived reports whether the event in hand stands for held ones, rather than for the last that came in.
+func (c *Context) Derived() bool { return c.derived }
 
 // Release empties the hold. Its events are acknowledged once all that the worker has emitted so far
 // is delivered.

@@ -6,6 +6,8 @@
 package event
 
 import (
+	"sync/atomic"
+
 	"temblor/codec"
 	"temblor/codec/value"
 )
@@ -48,10 +50,13 @@ type Context struct {
 	Instance string
 	// Rejected takes the events that failed where no `err` port is connected.
 	Rejected func(node string, e Event, cause error)
+	// Cancelled, if not nil, is set when long-running scripts are to give up.
+	Cancelled *atomic.Bool
 
 	acks     []*Ack // what the event in hand stands for
 	finished []*Ack // what waits only for this batch's output
 	batches  uint64
+	derived  bool
 }
 
 // NewBatch returns a value for Batch that it has not had.

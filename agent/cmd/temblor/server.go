@@ -64,10 +64,11 @@ func serve(s *settings, f *serverFlags, paths []string) error {
 		return err
 	}
 	defer letters.Close()
-	options.Keep = letters.Keep
+	options.Keep, options.Routes = letters.Keep, letters.Store != nil
 
 	a, control := agent.New(options), api.NewServer(options.Log)
 	defer control.Close()
+	serveReplay(control, a)
 	if err := f.api.listen(control, options.State, options.Log); err != nil {
 		return err
 	}
