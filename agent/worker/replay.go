@@ -46,15 +46,12 @@ func parseRoute(stored string) (r route, ok bool) {
 	if stored == "" {
 		return r, false
 	}
-	r.kind, stored = stored[0], stored[1:]
+	r.kind = stored[0]
+	in := exact.Reader{Rest: value.View(stored[1:])}
 	for _, part := range r.parts() {
-		size, n := binary.Uvarint(value.View(stored))
-		if n <= 0 || size > uint64(len(stored)-n) {
-			return r, false
-		}
-		*part, stored = stored[n:n+int(size)], stored[n+int(size):]
+		*part = value.Borrow(in.Take(in.Number()))
 	}
-	return r, r.kind == toOutlet || len(r.envelope) >= exact.IngestSize
+	return r, in.Err == nil && (r.kind == toOutlet || len(r.envelope) >= exact.IngestSize)
 }
 
 // SinkRoute returns the route of an event that a sink rejected with the given Shipment.Note.

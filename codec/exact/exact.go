@@ -171,75 +171,49 @@ func (d *decoder) Decode(frame []byte, in *codec.Input) (value.Value, error) {
 var errMalformed = errors.New("the stored event is malformed")
 
 func (c *Codec) parseTagged(data []byte, arena *value.Arena) (value.Value, error) {
-	p := parser{rest: data[1:], arena: arena, limits: &c.limits}
+	p := parser{Reader: Reader{Rest: data[1:]}, arena: arena, limits: &c.limits}
 	v := p.value(1)
-	if p.err == nil && len(p.rest) > 0 {
-		p.err = errMalformed
+	if p.Err == nil && len(p.Rest) > 0 {
+		p.Err = errMalformed
 	}
-	return v, p.err
+	return v, p.Err
 }
 
-// parser reads numbers and runs of bytes. After an error it reads only zeros.
+// parser reads a tagged value.
 type parser struct {
-	rest   []byte
-	err    error
+	Reader
 	arena  *value.Arena
 	limits *codec.Limits
 }
 
-func (p *parser) fail(err error) {
-	if p.rest = nil; p.err == nil {
-		p.err = err
-	}
-}
-
-func (p *parser) number() uint64 {
-	n, size := binary.Uvarint(p.rest)
-	if size <= 0 {
-		p.fail(errMalformed)
-		return 0
-	}
-	p.rest = p.rest[size:]
-	return n
-}
-
-func (p *parser) take(size uint64) (taken []byte) {
-	if size > uint64(len(p.rest)) {
-		p.fail(errMalformed)
-		return nil
-	}
-	taken, p.rest = p.rest[:size:size], p.rest[size:]
-	return taken
-}
-
 func (p *parser) text() string {
-	text := p.take(p.number())
+	text := p.Take(p.Number())
 	if !utf8.Valid(text) {
-		p.fail(errMalformed)
+		p.Fail(errMalformed)
 	}
 	return value.Borrow(text)
 }
 
 func (p *parser) value(depth int) value.Value {
-	switch tag := p.number(); tag {
+	switch tag := p.Number(); tag {
 	case tagNull:
 	case tagFalse, tagTrue:
 		return value.Bool(tag == tagTrue)
 	case tagInt:
-		zigzag := p.number()
+		zigzag := p.Number()
 		return value.Int(int64(zigzag>>1) ^ -int64(zigzag&1))
 	case tagUint:
-		return value.Uint(p.number())
+		return value.Uint(p.Number())
 	case tagFloat:
-		return value.Float(math.Float64frombits(p.number()))
+		return value.Float(math.Float64frombits(p.Number()))
 	case tagString:
 		return value.String(p.text())
 	case tagBytes:
-		return value.Bytes(p.take(p.number()))
+		return value.Bytes(p.Take(p.Number()))
 	case tagArray, tagRecord:
 		return p.container(tag, depth)
 	default:
-		p.fail(errMalformed)
+		p.Fail(errMalformed)
 	}
 	return value.Null()
 }
@@ -247,18 +221,18 @@ func (p *parser) value(depth int) value.Value {
 func (p *parser) container(tag uint64, depth int) value.Value {
 	const firstRoom = 16
 	if depth > p.limits.Depth {
-		p.fail(p.limits.TooDeep())
+		p.Fail(p.limits.TooDeep())
 	}
-	count := p.number()
+	count := p.Number()
 	if tag == tagArray {
 		array := p.arena.NewArray(int(min(count, firstRoom)))
-		for ; count > 0 && p.err == nil; count-- {
+		for ; count > 0 && p.Err == nil; count-- {
 			array.AppendDecoded(p.value(depth + 1))
 		}
 		return array.Value()
 	}
 	record := p.arena.NewRecord(int(min(count, firstRoom)))
-	for ; count > 0 && p.err == nil; count-- {
+	for ; count > 0 && p.Err == nil; count-- {
 		key := p.text()
 		record.AddDecoded(key, p.value(depth+1))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"temblor/codec/exact"
 	"temblor/egress/wal/segment"
 )
 
@@ -97,34 +98,37 @@ type unpacker struct {
 // mostUnpacked bounds a compressed record. It does not follow the event limit, which may be lowered.
 const mostUnpacked = 1 << 30
 
+var errMalformed = errors.New("the record is malformed")
+
 // unpack passes each run of entries that share an envelope to emit, which borrows them for the call.
 func (u *unpacker) unpack(body []byte, emit func(ingestNS int64, meta []byte, payloads [][]byte)) error {
 	entries, err := u.entries(body)
-	p := parser{rest: entries, err: err}
+	p := exact.Reader{Rest: entries, Err: err}
 	var envelope []byte
 	flush := func() {
 		if len(u.payloads) > 0 {
-			emit(int64(binary.LittleEndian.Uint64(envelope)), envelope[ingestSize:], u.payloads)
+			ingestNS, meta := exact.Open(envelope)
+			emit(ingestNS, meta, u.payloads)
 		}
 		clear(u.payloads)
 		u.payloads = u.payloads[:0]
 	}
-	for len(p.rest) > 0 {
-		size := p.number()
+	for len(p.Rest) > 0 {
+		size := p.Number()
 		if size&1 != 0 {
 			flush()
-			envelope = p.take(p.number())
+			envelope = p.Take(p.Number())
 		}
-		if payload := p.take(size >> 1); len(envelope) < ingestSize {
-			p.fail(errMalformed)
-		} else if p.err == nil {
+		if payload := p.Take(size >> 1); len(envelope) < exact.IngestSize {
+			p.Fail(errMalformed)
+		} else if p.Err == nil {
 			u.payloads = append(u.payloads, payload)
 		}
 	}
 	if flush(); cap(u.scratch) > 2*zstdBytes {
 		u.scratch = nil
 	}
-	return p.err
+	return p.Err
 }
 
 func (u *unpacker) entries(body []byte) (_ []byte, err error) {

@@ -11,7 +11,9 @@ import (
 	"math"
 
 	"temblor/codec/config"
+	"temblor/codec/exact"
 	"temblor/pipeline/connector"
+	"temblor/pipeline/event"
 )
 
 const (
@@ -71,14 +73,21 @@ func WALType() connector.Type {
 	return connector.Define(t, Config{Compression: "none"}, func(c Config, env *connector.Env) (*connector.Connector, error) {
 		q := &queue{env: env, dir: c.Path, compress: c.Compression == "zstd", forReader: make(signal, 1), forWriter: make(signal, 1)}
 		q.chunkSize, q.maxSize = c.sizes()
-		format := newExact(env.Limits)
+		format := exact.New(env.Limits)
 		made := &connector.Connector{
-			Source: q, Sink: q, Resource: q, Acknowledges: true, Codec: format, Describe: format.describe,
-			NewAddresser: func() connector.Addresser { return &addresser{encoder: format.NewEncoder()} },
+			Source: q, Sink: q, Resource: q, Acknowledges: true, Codec: format, Describe: format.Meta,
+			NewAddresser: func() connector.Addresser { return addresser{format.NewEnveloper()} },
 		}
 		if env.Writes {
 			made.CaughtUp = q.caughtUp
 		}
 		return made, nil
 	})
+}
+
+// addresser stores an event's ingest time and metadata as its envelope.
+type addresser struct{ *exact.Enveloper }
+
+func (a addresser) Address(dst []byte, _ string, ctx *event.Context, e event.Event) ([]byte, error) {
+	return a.Append(dst, ctx.IngestNS, e.Meta)
 }
