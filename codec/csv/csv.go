@@ -55,7 +55,7 @@ func New(settings value.Value, limits codec.Limits) (codec.Codec, error) {
 			},
 		},
 		Limits: limits,
-		Decoder: func() codec.Decoder {
+		Decoder: func(codec.Demand) codec.Decoder {
 			return &decoder{dialect: dialect{delimiter: delimiter}, limits: limits, awaitsHeader: c.Header, columns: keysOf(c.Columns)}
 		},
 		Encoder: func() wire.WriteFunc {

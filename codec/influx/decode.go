@@ -21,6 +21,8 @@ const smallestBuffer, largestBuffer = 512, 64 << 10
 type Decoder struct {
 	// Precision may be changed between lines.
 	Precision Precision
+	// Eager builds the fields at once, even of a line whose fields could wait until they are read.
+	Eager bool
 
 	// The library's decoder allocates and cannot be reset, and over a reader its buffer grows
 	// without end. So each line is copied to buffer, and read by a copy of fresh: an unused decoder
@@ -144,6 +146,9 @@ func (d *Decoder) point(now int64) (value.Value, error) {
 	tags, err := d.tags()
 	if err != nil {
 		return value.Null(), err
+	}
+	if fields, timestamp, ok := d.ordinaryRest(now); ok {
+		return Point(d.arena, measurement, tags, fields, timestamp), nil
 	}
 	fields, err := d.fields()
 	if err != nil {

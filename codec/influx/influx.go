@@ -46,7 +46,7 @@ func (c Config) Codec(limits codec.Limits) codec.Codec {
 	return &wire.Codec{
 		Format:  lines.Traits("influx"),
 		Limits:  limits,
-		Decoder: func() codec.Decoder { return &Decoder{Precision: c.Precision} },
+		Decoder: func(demand codec.Demand) codec.Decoder { return &Decoder{Precision: c.Precision, Eager: demand.Whole} },
 		Encoder: func() wire.WriteFunc { return (&encoder{Config: c}).write },
 	}
 }
@@ -120,8 +120,11 @@ func Point(arena *value.Arena, measurement string, tags, fields *value.Record, t
 	return point.Value()
 }
 
-// The sources that the encoder may copy. Neither is ever left unexpanded.
-var tagSet, fieldSet value.Format
+// The sources that the encoder may copy. Only an ordinary field set is ever left unexpanded.
+var (
+	tagSet   value.Format
+	fieldSet = value.Format{ExpandRecord: func(r *value.Record, text string) { scanOrdinaryFields(text, r) }}
+)
 
 // isReservedTag reports whether InfluxDB refuses a point for having this tag key.
 func isReservedTag(key string) bool {

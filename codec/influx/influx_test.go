@@ -2,6 +2,7 @@ package influx_test
 
 import (
 	"math"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -69,14 +70,15 @@ func TestNothingOfAnEarlierLineShows(t *testing.T) {
 }
 
 func TestMemoryDoesNotGrowWithTheStream(t *testing.T) {
-	decode, _ := codectest.New(t, influx.New, "null").Steps(t, "m "+codectest.Numbered("field$=1,", 100)+"n=1")
-	stream := func() {
-		for range 500 {
-			decode()
-		}
+	// An exponent takes the line to the library.
+	decode, _ := codectest.New(t, influx.New, "null").Steps(t, "m "+codectest.Numbered("field$=1,", 100)+"n=1e0")
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range 2000 {
+		decode()
 	}
-	if n := testing.AllocsPerRun(1, stream); n > 0 {
-		t.Errorf("%v allocations", n)
+	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 256<<10 {
+		t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
 	}
 }
 

@@ -13,7 +13,7 @@ type Codec struct {
 	Format codec.Traits
 	Limits codec.Limits
 	// Decoder and Encoder are called once for each worker or stream.
-	Decoder func() codec.Decoder
+	Decoder func(codec.Demand) codec.Decoder
 	Encoder func() WriteFunc
 }
 
@@ -28,7 +28,7 @@ func (f DecodeFunc) Decode(frame []byte, in *codec.Input) (value.Value, error) {
 
 // Stateless returns a codec whose workers all share two functions.
 func Stateless(format codec.Traits, limits codec.Limits, decode DecodeFunc, write WriteFunc) codec.Codec {
-	return &Codec{format, limits, func() codec.Decoder { return decode }, func() WriteFunc { return write }}
+	return &Codec{format, limits, func(codec.Demand) codec.Decoder { return decode }, func() WriteFunc { return write }}
 }
 
 // Fixed is Stateless for a codec that has no settings, and refuses any.
@@ -40,7 +40,7 @@ func Fixed(settings value.Value, format codec.Traits, limits codec.Limits, decod
 }
 
 // NewDecoder implements codec.Codec.
-func (c *Codec) NewDecoder(codec.Demand) codec.Decoder { return c.Decoder() }
+func (c *Codec) NewDecoder(demand codec.Demand) codec.Decoder { return c.Decoder(demand) }
 
 // NewEncoder implements codec.Codec.
 func (c *Codec) NewEncoder() codec.Encoder { return &Writer{limits: c.Limits, write: c.Encoder()} }
