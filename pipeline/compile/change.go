@@ -2,6 +2,7 @@ package compile
 
 import (
 	"temblor/codec/value"
+	"temblor/pipeline/journal"
 	"temblor/pipeline/resolve/tree"
 	"temblor/pipeline/syntax"
 )
@@ -12,8 +13,8 @@ type change struct {
 	target tree.Expr
 	// prepare evaluates the operands and alters nothing. If done, result is the value and apply is not called.
 	prepare func(f *Frame, target value.Value) (result value.Value, done, ok bool)
-	// apply alters a changeable copy of the target, or the target itself.
-	apply func(f *Frame, container value.Value) bool
+	// apply alters a changeable copy of the target, or the target itself, and notes how.
+	apply func(f *Frame, container value.Value, noted *journal.Edits) bool
 	// growth is how many members it is likely to add.
 	growth int
 }
@@ -89,7 +90,7 @@ func (c *compiler) changed(ch change) eval {
 			return result, ok
 		}
 		v = f.changeable(v, fresh, ch.growth)
-		return v, ch.apply(f, v) && (!amplifies || f.affords(ch.target, 0))
+		return v, ch.apply(f, v, nil) && (!amplifies || f.affords(ch.target, 0))
 	}
 }
 
@@ -104,10 +105,23 @@ func (c *compiler) addition(link *tree.Link, in *place) change {
 			result, ok = add.apply(f, left, right, false)
 			return result, true, ok
 		},
-		apply: func(_ *Frame, container value.Value) bool {
+		apply: func(_ *Frame, container value.Value, noted *journal.Edits) bool {
+			if noted != nil {
+				noteExtension(noted, container, right)
+			}
 			extend(container, right)
 			return true
 		},
+	}
+}
+
+func noteExtension(noted *journal.Edits, container, more value.Value) {
+	if array := container.Array(); array != nil {
+		noted.Extend(array)
+		return
+	}
+	for _, field := range more.Record().Fields() {
+		noted.Set(field.Key)
 	}
 }
 
@@ -132,7 +146,8 @@ func (c *compiler) appending(e *tree.Native, in *place) change {
 				return result, true, ok
 			}
 		},
-		apply: func(_ *Frame, array value.Value) bool {
+		apply: func(_ *Frame, array value.Value, noted *journal.Edits) bool {
+			noted.Extend(array.Array())
 			if many {
 				extend(array, args[1])
 			} else {
@@ -155,7 +170,9 @@ func (c *compiler) merge(e *tree.Merge, in *place) change {
 			with, ok = compute(f)
 			return result, false, ok && f.isRecordToMerge(e.With, with)
 		},
-		apply: func(f *Frame, record value.Value) bool { return f.merge(e, record.Record(), with.Record(), true, 0) },
+		apply: func(f *Frame, record value.Value, noted *journal.Edits) bool {
+			return f.merge(e, record.Record(), with.Record(), true, 0, noted)
+		},
 	}
 }
 
@@ -165,7 +182,7 @@ func (f *Frame) isRecordToMerge(at syntax.Node, v value.Value) bool {
 
 // merge gives into the keys of from that it lacks, and goes on down where both hold a record.
 // Any other key that both have takes its value from from only if replace is true.
-func (f *Frame) merge(at syntax.Node, into, from *value.Record, replace bool, depth int) bool {
+func (f *Frame) merge(at syntax.Node, into, from *value.Record, replace bool, depth int, noted *journal.Edits) bool {
 	fields := from.Fields()
 	if !f.descend(at, depth, len(fields)) || depth > 0 && !f.affords(at, 0) {
 		return false
@@ -175,11 +192,12 @@ func (f *Frame) merge(at syntax.Node, into, from *value.Record, replace bool, de
 		switch old, found := into.Get(key); {
 		case old.Kind() == value.KindRecord && v.Kind() == value.KindRecord:
 			old, _ = into.OwnField(key)
-			if !f.merge(at, old.Record(), v.Record(), replace, depth+1) {
+			if !f.merge(at, old.Record(), v.Record(), replace, depth+1, noted.Field(key)) {
 				return false
 			}
 		case replace || !found:
 			into.Set(key, v)
+			noted.Set(key)
 		}
 	}
 	return true

@@ -15,6 +15,7 @@ import (
 	"temblor/codec"
 	"temblor/codec/value"
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 	"temblor/pipeline/resolve/tree"
 	"temblor/pipeline/syntax"
 )
@@ -35,6 +36,8 @@ type Frame struct {
 	// State borrows nothing, before and after a run. It may start as a frozen constant. A script
 	// changes it in place, so it must have no other holder unless that called Share.
 	State value.Value
+	// Edits, if not nil, notes where State changes.
+	Edits *journal.Edits
 	// Group and Window are what those keywords read.
 	Group, Window value.Value
 	// Aggregates are the results of the aggregate calls, by slot.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"temblor/codec/value"
+	"temblor/pipeline/journal"
 	"temblor/pipeline/resolve/tree"
 	"temblor/pipeline/syntax"
 )
@@ -18,6 +19,8 @@ type place struct {
 	// inState means that the place is on the heap, where the live variables may be looking.
 	inState bool
 	live    []*slot
+	// edits is for what open last returned. It is nil unless that is state, and has a journal.
+	edits *journal.Edits
 }
 
 func (c *compiler) place(e *tree.Let) *place {
@@ -59,7 +62,7 @@ func (p *place) open(f *Frame, n int) (v value.Value, ok bool) {
 	}
 	arena := f.Context.Arena
 	if p.inState {
-		arena = nil
+		arena, p.edits = nil, f.Edits
 		for _, s := range p.live {
 			s.value.Share()
 		}
@@ -77,6 +80,10 @@ func (p *place) open(f *Frame, n int) (v value.Value, ok bool) {
 		if v, ok = record.OwnField(p.texts[i]); !ok {
 			p.keys[i].add(record, p.texts[i], arena.NewRecord(0).Value())
 			v, _ = record.OwnField(p.texts[i])
+			p.edits.Set(p.texts[i])
+		}
+		if p.edits != nil {
+			p.edits = p.edits.Field(p.texts[i])
 		}
 	}
 	return v, true
@@ -114,7 +121,9 @@ func (p *place) store(f *Frame, v value.Value) bool {
 	if last < 0 {
 		if *p.holder(f) = v; p.local != nil {
 			p.local.set = true
-		} else if !p.inState && !f.inArena(v) {
+		} else if p.inState {
+			f.Edits.Replace()
+		} else if !f.inArena(v) {
 			v.Share() // writes to state do not look at the event
 		}
 		return true
@@ -124,6 +133,7 @@ func (p *place) store(f *Frame, v value.Value) bool {
 		return ok && p.notRecord(f, last, parent)
 	}
 	p.keys[last].set(parent.Record(), p.texts[last], v)
+	p.edits.Set(p.texts[last])
 	return true
 }
 
@@ -222,6 +232,6 @@ func (c *compiler) update(e *tree.Let) eval {
 			return result, ok && p.store(f, result)
 		}
 		v, ok = p.open(f, len(p.keys))
-		return v, ok && ch.apply(f, v)
+		return v, ok && ch.apply(f, v, p.edits)
 	}
 }

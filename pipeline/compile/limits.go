@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"errors"
+
 	"temblor/codec"
 	"temblor/codec/value"
 	"temblor/pipeline/syntax"
@@ -41,8 +43,14 @@ func (f *Frame) tooDeep(at syntax.Node) bool {
 	return f.fail(syntax.At(at, f.Context.Limits.TooDeep()))
 }
 
+// ErrCancelled is the cause of the error of a run whose context was cancelled.
+var ErrCancelled = errors.New("the script was cancelled")
+
 // work counts steps that allocate little or nothing.
 func (f *Frame) work(at syntax.Node, steps int) bool {
+	if cancelled := f.Context.Cancelled; cancelled != nil && cancelled.Load() {
+		return f.fail(syntax.At(at, ErrCancelled))
+	}
 	f.spent.steps += steps
 	return f.spent.steps <= f.Context.Limits.Memory || f.exceeds(at, "the script runs for longer", f.Context.Limits.Memory, "steps")
 }

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"temblor/codec/value"
+	"temblor/pipeline/journal"
 	"temblor/pipeline/resolve/tree"
 	"temblor/pipeline/syntax"
 )
@@ -18,6 +19,7 @@ type edit struct {
 	keyText, toText string
 	value           value.Value
 	computed        bool
+	noted           *journal.Edits // of the record in hand
 }
 
 func (c *compiler) patch(e *tree.Patch, in *place) change {
@@ -29,10 +31,11 @@ func (c *compiler) patch(e *tree.Patch, in *place) change {
 		// The first edit fails before it alters anything, and these two never fail.
 		rehearse = rehearse || in != nil && (edits[i].lazy || i > 0 && verb != syntax.Upsert && verb != syntax.Erase)
 	}
-	apply := func(f *Frame, record value.Value) bool {
+	apply := func(f *Frame, record value.Value, noted *journal.Edits) bool {
 		r := record.Record()
 		for i := range edits {
-			if e := &edits[i]; !e.make(e, f, r) {
+			e := &edits[i]
+			if e.noted = noted; !e.make(e, f, r) {
 				return false
 			}
 		}
@@ -47,7 +50,7 @@ func (c *compiler) patch(e *tree.Patch, in *place) change {
 		if target.Kind() != value.KindRecord {
 			return result, false, f.wrongKind(e.Target, "the target of `patch`", "a record", target)
 		}
-		return result, false, !rehearse || apply(f, standIn(f, target.Record(), edits))
+		return result, false, !rehearse || apply(f, standIn(f, target.Record(), edits), nil)
 	}
 	return change{prepare: prepare, apply: apply, growth: len(edits)}
 }
@@ -138,6 +141,7 @@ func (e *edit) insert(f *Frame, r *value.Record) bool {
 		return false
 	}
 	e.key.add(r, e.keyText, e.value)
+	e.noted.Set(e.keyText)
 	return true
 }
 
@@ -150,31 +154,42 @@ func (e *edit) update(f *Frame, r *value.Record) bool {
 
 func (e *edit) upsert(_ *Frame, r *value.Record) bool {
 	e.key.set(r, e.keyText, e.value)
+	e.noted.Set(e.keyText)
 	return true
 }
 
 func (e *edit) erase(_ *Frame, r *value.Record) bool {
-	r.Delete(e.keyText)
+	e.remove(r)
 	return true
 }
 
-func (e *edit) move(f *Frame, r *value.Record) bool { return e.transfer(f, r, (*value.Record).Delete) }
+func (e *edit) remove(r *value.Record) (v value.Value, found bool) {
+	if v, found = r.Delete(e.keyText); found && e.noted != nil {
+		e.noted.Erase(e.keyText)
+	}
+	return v, found
+}
 
-func (e *edit) copy(f *Frame, r *value.Record) bool { return e.transfer(f, r, (*value.Record).Get) }
+func (e *edit) read(r *value.Record) (value.Value, bool) { return r.Get(e.keyText) }
 
-func (e *edit) transfer(f *Frame, r *value.Record, take func(*value.Record, string) (value.Value, bool)) bool {
+func (e *edit) move(f *Frame, r *value.Record) bool { return e.transfer(f, r, (*edit).remove) }
+
+func (e *edit) copy(f *Frame, r *value.Record) bool { return e.transfer(f, r, (*edit).read) }
+
+func (e *edit) transfer(f *Frame, r *value.Record, take func(*edit, *value.Record) (value.Value, bool)) bool {
 	if !e.vacant(f, r, e.toText) {
 		return false
 	}
-	if v, found := take(r, e.keyText); found {
+	if v, found := take(e, r); found {
 		e.to.add(r, e.toText, v)
+		e.noted.Set(e.toText)
 	}
 	return true
 }
 
 func (e *edit) merge(f *Frame, r *value.Record) bool {
 	if e.key == nil {
-		return f.isRecordToMerge(e.at, e.value) && f.merge(e.at, r, e.value.Record(), true, 0)
+		return f.isRecordToMerge(e.at, e.value) && f.merge(e.at, r, e.value.Record(), true, 0, e.noted)
 	}
 	old, found := r.Get(e.keyText)
 	switch {
@@ -186,13 +201,13 @@ func (e *edit) merge(f *Frame, r *value.Record) bool {
 		return false
 	default:
 		old, _ = r.OwnField(e.keyText)
-		return f.merge(e.at, old.Record(), e.value.Record(), true, 1)
+		return f.merge(e.at, old.Record(), e.value.Record(), true, 1, e.noted.Field(e.keyText))
 	}
 }
 
 func (e *edit) fill(f *Frame, r *value.Record) bool {
 	if e.key == nil {
-		return e.force(f) && f.isRecordToMerge(e.at, e.value) && f.merge(e.at, r, e.value.Record(), false, 0)
+		return e.force(f) && f.isRecordToMerge(e.at, e.value) && f.merge(e.at, r, e.value.Record(), false, 0, e.noted)
 	}
 	_, found := r.Get(e.keyText)
 	return found || e.force(f) && e.upsert(f, r)

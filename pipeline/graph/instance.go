@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 	"temblor/pipeline/operator"
 	"temblor/pipeline/window"
 )
@@ -26,6 +27,7 @@ type Instance struct {
 	inputs  map[string]event.Receiver
 	timed   []operator.Timed // upstream first
 	batches operator.Batches
+	book    journal.Book
 }
 
 // running is a started node.

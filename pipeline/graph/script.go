@@ -104,8 +104,9 @@ func (s *script) start(w *wiring) running {
 		}
 		next(ctx, e)
 	}
-	receivers := map[string]event.Receiver{}
+	receivers, stateful := map[string]event.Receiver{}, false
 	for port, program := range s.sections {
+		stateful = stateful || program.Stateful
 		run := compile.NewScript(program, w.compiling())
 		receivers[port] = func(ctx *event.Context, e event.Event) {
 			frame.Context, frame.Event, frame.Meta = ctx, e.Value, e.Meta
@@ -119,6 +120,9 @@ func (s *script) start(w *wiring) running {
 				emitTo(ctx, result.Port, event.Event{Value: result.Value, Meta: frame.Meta})
 			}
 		}
+	}
+	if stateful {
+		w.keeps("", scriptState{frame})
 	}
 	return running{ports: receivers}
 }

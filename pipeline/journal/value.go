@@ -1,0 +1,150 @@
+package journal
+
+import (
+	"sync"
+	"unicode/utf8"
+
+	"temblor/codec"
+	"temblor/codec/json"
+	"temblor/codec/value"
+)
+
+// Values are written as a stream, with no limit on their size, which package exact does not offer.
+// The tags are part of the format.
+const (
+	tagJSON = iota // a container or a float that still has the text it came as
+	tagNull
+	tagFalse
+	tagTrue
+	tagInt
+	tagUint
+	tagFloat
+	tagString
+	tagBytes
+	tagArray
+	tagRecord
+)
+
+var jsonFormat = sync.OnceValue(func() *value.Format {
+	empty, _ := json.Parse("{}", nil, codec.DefaultLimits())
+	return empty.Record().Format()
+})
+
+func jsonText(v value.Value) string {
+	switch v.Kind() {
+	case value.KindFloat:
+		return v.Digits()
+	case value.KindArray:
+		return v.Array().Verbatim(jsonFormat())
+	case value.KindRecord:
+		return v.Record().Verbatim(jsonFormat())
+	default:
+		return ""
+	}
+}
+
+func (w *Writer) tagged(tag uint64) *Writer {
+	w.Uint(tag)
+	return w
+}
+
+// Value writes a value, which may borrow.
+func (w *Writer) Value(v value.Value) {
+	if text := jsonText(v); text != "" {
+		w.tagged(tagJSON).Text(text)
+		return
+	}
+	switch v.Kind() {
+	case value.KindNull:
+		w.Uint(tagNull)
+	case value.KindBool:
+		w.Uint(tagFalse + v.Uint())
+	case value.KindInt:
+		w.tagged(tagInt).Int(v.Int())
+	case value.KindUint:
+		w.tagged(tagUint).Uint(v.Uint())
+	case value.KindFloat:
+		w.tagged(tagFloat).Float(v.Float())
+	case value.KindString:
+		w.tagged(tagString).Text(v.Str())
+	case value.KindBytes:
+		w.tagged(tagBytes).Text(v.Str())
+	case value.KindArray:
+		w.tagged(tagArray).Values(v.Array().Items())
+	case value.KindRecord:
+		fields := v.Record().Fields()
+		w.tagged(tagRecord).Count(len(fields))
+		for i := range fields {
+			w.Text(fields[i].Key)
+			w.Value(fields[i].Value)
+		}
+	}
+}
+
+// Values writes a count and the values.
+func (w *Writer) Values(values []value.Value) {
+	w.Count(len(values))
+	for _, v := range values {
+		w.Value(v)
+	}
+}
+
+// Value reads a value, which borrows nothing and has no other holder.
+func (r *Reader) Value() (v value.Value) {
+	var heap *value.Arena
+	switch tag := r.Uint(); tag {
+	case tagJSON:
+		defer r.arena.Reset()
+		if parsed, err := json.Parse(r.borrow(), &r.arena, r.limits); r.Require(err == nil) {
+			v = value.Keep(parsed)
+		}
+	case tagNull:
+	case tagFalse, tagTrue:
+		v = value.Bool(tag == tagTrue)
+	case tagInt:
+		v = value.Int(r.Int())
+	case tagUint:
+		v = value.Uint(r.Uint())
+	case tagFloat:
+		v = value.Float(r.Float())
+	case tagString:
+		v = value.Keep(value.String(r.string()))
+	case tagBytes:
+		v = value.Keep(value.Bytes(value.View(r.borrow())))
+	case tagArray:
+		array := heap.NewArray(r.room())
+		r.items(array)
+		v = array.Value()
+	case tagRecord:
+		record := heap.NewRecord(r.room())
+		r.Nested(func() {
+			r.Each(func() { record.AddDecoded(heap.Copy(r.string()), r.Value()) })
+		})
+		v = record.Value()
+		record.Fields() // settles it now, and not under the first event
+	default:
+		r.Require(false)
+	}
+	return v
+}
+
+// room peeks at a count. Counts nest, so a large one is not taken on trust.
+func (r *Reader) room() int {
+	const trusted = 64
+	if len(r.rest) == 0 {
+		return 0
+	}
+	return min(int(r.rest[0]), trusted)
+}
+
+func (r *Reader) items(into *value.Array) {
+	r.Nested(func() {
+		r.Each(func() { into.AppendDecoded(r.Value()) })
+	})
+}
+
+func (r *Reader) string() string {
+	s := r.borrow()
+	r.Require(utf8.ValidString(s))
+	return s
+}
