@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -47,7 +48,7 @@ func (c *Client) Deploy(ctx context.Context, bundle task.Bundle) error {
 			return err
 		}
 	}
-	if record.Bundle.Main != bundle.Main || !maps.Equal(record.Bundle.Files, bundle.Files) {
+	if !bytes.Equal(ledger.Encode(ledger.Flow{Bundle: record.Bundle}), ledger.Encode(ledger.Flow{Bundle: bundle})) {
 		return fmt.Errorf("another flow called `%s` is deployed; undeploy it first", bundle.Flow)
 	}
 	f, err := c.compiled(record)

@@ -29,7 +29,7 @@ type Lane struct {
 
 // Transport carries one pipe. It is safe for concurrent use.
 type Transport interface {
-	// Put returns a ticket for each payload once all are stored. A ticket may borrow its payload.
+	// Put returns a ticket for each payload once all are stored.
 	Put(ctx context.Context, lane Lane, payloads [][]byte) (tickets [][]byte, err error)
 	// Read returns a reader. A lane may have to wait for its earlier reader to be closed, or to die.
 	Read(lane Lane) Reader
@@ -42,7 +42,7 @@ type Transport interface {
 
 // Reader redeems the tickets of one lane, in any order. One goroutine at a time uses it.
 type Reader interface {
-	// Get returns a ticket's payload, which may borrow the ticket.
+	// Get returns a ticket's payload, which is the caller's.
 	Get(ctx context.Context, ticket []byte) ([]byte, error)
 	// Done says that the payloads got so far will not be asked for again.
 	Done()

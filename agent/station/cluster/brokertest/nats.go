@@ -29,8 +29,9 @@ type NATS struct {
 	running []*exec.Cmd
 }
 
-// StartNATS starts servers that are named n0, n1 and so on. settings is added to the configuration of each.
-func StartNATS(t testing.TB, servers int, settings string) *NATS {
+// StartNATS starts servers that are named n0, n1 and so on. settings is added to the configuration
+// of each, and storage to its jetstream block.
+func StartNATS(t testing.TB, servers int, settings string, storage ...string) *NATS {
 	t.Helper()
 	n, dir := &NATS{t: t, running: make([]*exec.Cmd, servers)}, t.TempDir()
 	var routes []string
@@ -38,8 +39,8 @@ func StartNATS(t testing.TB, servers int, settings string) *NATS {
 		n.URLs, routes = append(n.URLs, "nats://"+FreeAddress(t)), append(routes, FreeAddress(t))
 	}
 	for i := range servers {
-		config := fmt.Sprintf("server_name: n%d\nlisten: %s\njetstream { store_dir: %q }\n%s\n",
-			i, strings.TrimPrefix(n.URLs[i], "nats://"), filepath.Join(dir, fmt.Sprint(i)), settings)
+		config := fmt.Sprintf("server_name: n%d\nlisten: %s\njetstream { store_dir: %q\n%s }\n%s\n",
+			i, strings.TrimPrefix(n.URLs[i], "nats://"), filepath.Join(dir, fmt.Sprint(i)), strings.Join(storage, "\n"), settings)
 		if servers > 1 {
 			config += fmt.Sprintf("cluster { name: test, listen: %s, routes: [nats://%s] }\n", routes[i], strings.Join(routes, ", nats://"))
 		}
