@@ -26,6 +26,9 @@ type Host interface {
 	Node(flowName, name string, isConnector bool) *worker.Node
 }
 
+// SetFailed is how a Host makes Failed true.
+func (a *Agent) SetFailed() { a.failed.Store(true) }
+
 type noHost struct{}
 
 func (noHost) Check(flows []*flow.Flow) error {

@@ -1,11 +1,12 @@
 package agent
 
 import (
+	"temblor/egress/files"
 	"temblor/pipeline/connector"
 	"temblor/pipeline/flow"
 )
 
-func sessionTypes() []connector.Type { return []connector.Type{doorType()} }
+func sessionTypes() []connector.Type { return []connector.Type{doorType(), files.Type()} }
 
 // doorType makes a connector that does nothing: engines stand in for it with queues.
 func doorType() connector.Type {

@@ -27,6 +27,7 @@ type ClientConfig struct {
 	Settings
 	Media map[string]config.Named `config:"mime_mapping|custom_codecs" doc:"The codec for each Content-Type, with */* for any other."`
 	Batch *ClientBatch            `config:"batch" doc:"Send many events in one request. Without it, each has its own."`
+	Fetch bool                    `config:"fetch" doc:"Make one attempt at each request, follow no redirect, and answer every one, whatever its status. Without a response, the event is null and $http_client.error says why."`
 }
 
 // ClientBatch is an http_client's `batch` setting.
@@ -88,7 +89,9 @@ func newClient(settings ClientConfig, env *connector.Env) (*connector.Connector,
 			c.contentType = h.text
 		}
 	}
-	c.sender.WholeReplies = env.Reads
+	if c.sender.WholeReplies, c.sender.stayPut = env.Reads, c.Fetch; c.Fetch && env.Writes && !env.Reads {
+		return nil, config.Invalid("fetch", "failures are answered on the `out` port, which is not connected")
+	}
 	c.sender.Options.OneEnvelope = true
 	if len(c.URL) == 0 {
 		if c.Auth.Enabled() || c.TLS.Cert != "" || slices.ContainsFunc(c.Headers, header.credential) {
@@ -147,7 +150,12 @@ func (c *client) Send(ctx context.Context, r *deliver.Request) deliver.Result {
 			return deliver.Failed(err)
 		}
 	}
-	return c.sender.Send(ctx, r)
+	result := c.sender.Send(ctx, r)
+	if c.Fetch && result.Verdict != deliver.Delivered && ctx.Err() == nil {
+		c.respondFailure(openEnvelope(r.Envelope()), result.Cause)
+		return deliver.Result{}
+	}
+	return result
 }
 
 // Build implements Protocol.
@@ -190,6 +198,14 @@ func (c *client) Build(r *deliver.Request, call *Call) error {
 
 // Read implements Protocol.
 func (c *client) Read(r *deliver.Request, reply *Reply) deliver.Result {
+	if c.Fetch {
+		if len(reply.Content) > c.env.Limits.Event {
+			reply.Fault = c.env.Limits.EventTooLarge()
+		}
+		if reply.Result = deliver.Failed(reply.Fault); reply.Fault != nil {
+			return reply.Result
+		}
+	}
 	verdict := reply.Result.Verdict
 	if final := verdict == deliver.Delivered || verdict == deliver.Reject || verdict != deliver.Retry && r.Len() == 1; final && c.env.Reads {
 		c.respond(openEnvelope(r.Envelope()), reply)

@@ -42,6 +42,15 @@ func (c *client) respond(e envelope, reply *Reply) {
 	}
 }
 
+// respondFailure answers a request that has had no whole response.
+func (c *client) respondFailure(e envelope, cause error) {
+	stream := c.in.Open(connector.StreamOptions{Name: clientKind, Format: c.jsonFormat, Origin: event.Origin{Scheme: clientKind}, Meta: func() value.Value {
+		return c.correlate(record(field{clientKind, record(field{"error", text(cause.Error())})}), e)
+	}})
+	defer stream.Close()
+	stream.Record([]byte("null"), 0)
+}
+
 // exchange is what the metadata of a response is made from.
 type exchange struct {
 	envelope
@@ -74,6 +83,10 @@ func (c *client) describe(x exchange) value.Value {
 		)},
 		field{"content-length", value.Int(int64(x.length))},
 	)})
+	return c.correlate(meta, x.envelope)
+}
+
+func (c *client) correlate(meta value.Value, x envelope) value.Value {
 	if x.correlation != "" {
 		if v, err := c.correlations.NewDecoder(codec.Demand{Whole: true}).Decode([]byte(x.correlation), &codec.Input{Arena: new(value.Arena)}); err == nil {
 			meta.Record().Set("correlation", v)

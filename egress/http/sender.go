@@ -76,6 +76,7 @@ type Sender struct {
 	// WholeReplies means that the protocol reads bodies, which may then be as long as a decompressed message.
 	WholeReplies bool
 
+	stayPut  bool // follows no redirect
 	env      *connector.Env
 	settings Settings
 	urls     []endpoint.URL
@@ -193,7 +194,7 @@ func (s *Sender) exchange(ctx context.Context, call *Call, body *body) (*Reply, 
 		}
 		_ = response.Body.Close()
 		next := redirection(call, response)
-		if next == nil || redirects == mostRedirects {
+		if next == nil || redirects == mostRedirects || s.stayPut {
 			return reply, nil
 		}
 		call.URL = next

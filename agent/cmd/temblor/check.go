@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"temblor/agent"
+	"temblor/agent/station/memory"
 	"temblor/pipeline/flow"
 	"temblor/pipeline/graph"
 )
@@ -50,7 +51,9 @@ func check(s *settings, path string) error {
 	}
 	options, _ := s.agentOptions()
 	options.DebugConnectors = true
-	return agent.New(options).Check(flows)
+	a := agent.New(options)
+	memory.Attach(a)
+	return a.Check(flows)
 }
 
 func loadFlows(s *settings, paths []string) ([]*flow.Flow, error) {

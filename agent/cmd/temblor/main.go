@@ -80,7 +80,7 @@ func report(w io.Writer, err error) {
 func rootCommand() *cobra.Command {
 	s := newSettings()
 	root := group("temblor", "Ship logs and metrics through flows written in Tremor's languages",
-		runCommand(s), checkCommand(s), testCommand(s), deadLettersCommand(s),
+		runCommand(s), checkCommand(s), testCommand(s), deadLettersCommand(s), sessionCommand(s),
 		group("server", "Run flows as a service", serverRunCommand(s)),
 	)
 	root.Version, root.SilenceErrors, root.SilenceUsage, root.TraverseChildren = stdlib.Version, true, true, true

@@ -17,6 +17,7 @@ import (
 
 	"temblor/agent"
 	"temblor/agent/deadletter"
+	"temblor/agent/station/memory"
 	"temblor/agent/worker"
 	"temblor/codec"
 	"temblor/codec/json"
@@ -64,6 +65,7 @@ func run(s *settings, f *runFlags, file string) error {
 		options.Tap = trace(json.Style{Pretty: f.pretty}, s.limits)
 	}
 	a, signals := agent.New(options), stopSignals()
+	memory.Attach(a)
 	if err := a.Deploy(flows); err != nil {
 		return err
 	}
@@ -94,6 +96,11 @@ func loadToRun(s *settings, f *runFlags, file string) ([]*flow.Flow, error) {
 	flows, err := flow.Load([]string{file}, s.compiling())
 	if err == nil && len(flows) == 0 {
 		err = fmt.Errorf("%s deploys no flow; end it with `deploy flow NAME;`", file)
+	}
+	for _, each := range flows {
+		if door := each.Door(); door != nil && err == nil {
+			err = door.LocateType("`temblor run` has no sessions", "deploy this flow with `temblor server run`")
+		}
 	}
 	return flows, err
 }

@@ -11,6 +11,8 @@ import (
 
 	"temblor/agent"
 	"temblor/agent/api"
+	"temblor/agent/station/memory"
+	"temblor/agent/station/sessionapi"
 	"temblor/codec/config"
 	"temblor/pipeline/stdlib"
 )
@@ -68,6 +70,7 @@ func serve(s *settings, f *serverFlags, paths []string) error {
 
 	a, control := agent.New(options), api.NewServer(options.Log)
 	defer control.Close()
+	sessionapi.Mount(control, memory.Attach(a))
 	serveReplay(control, a)
 	if err := f.api.listen(control, options.State, options.Log); err != nil {
 		return err
