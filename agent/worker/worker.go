@@ -62,7 +62,8 @@ func (w *worker) fanOut(targets []Target) event.Receiver {
 	}
 }
 
-func (w *worker) receiver(t Target) (receive event.Receiver) {
+func (w *worker) receiver(t Target) event.Receiver {
+	var receive event.Receiver
 	if t.Sink != nil {
 		receive = w.packer(t.Sink).input(t.Port)
 	} else if t.Pipeline != nil {
