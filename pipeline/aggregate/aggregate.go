@@ -24,6 +24,7 @@ type Function struct {
 	// Keeps means that the samples are kept whole.
 	Keeps bool
 
+	logged bool                      // its state grows, so a journal has the operations on it
 	accept func(v value.Value) error // nil for anything
 	column func(quantiles []quantile) column
 }
@@ -36,6 +37,10 @@ func Functions() []Function {
 	keeping := func(name, doc string, column func([]quantile) column) Function {
 		return Function{Name: "aggr::win::" + name, Doc: doc, Sampled: true, Keeps: true, column: column}
 	}
+	logged := func(f Function) Function {
+		f.logged = true
+		return f
+	}
 	return []Function{
 		{Name: "aggr::stats::count", Doc: "The number of events.", column: plain[count]},
 		numeric("sum", "The sum, as a float.", plain[sum]),
@@ -46,16 +51,16 @@ func Functions() []Function {
 		numeric("stdev", "The sample standard deviation.", plain[deviation]),
 		{
 			Name: "aggr::stats::hdr", Doc: "Percentiles from an HDR histogram.",
-			Sampled: true, Configurable: true, accept: acceptHDR, column: newHDRColumn,
+			Sampled: true, Configurable: true, logged: true, accept: acceptHDR, column: newHDRColumn,
 		},
 		{
 			Name: "aggr::stats::dds", Doc: "Percentiles from a DDSketch.",
-			Sampled: true, Configurable: true, accept: acceptDDS, column: newDDSColumn,
+			Sampled: true, Configurable: true, logged: true, accept: acceptDDS, column: newDDSColumn,
 		},
 		keeping("first", "The first value.", plain[first]),
 		keeping("last", "The last value.", plain[last]),
-		keeping("collect_flattened", "Every value, in one array.", plain[list]),
-		keeping("collect_nested", "Every value, in an array for each window of a chain.", newNestedColumn),
+		logged(keeping("collect_flattened", "Every value, in one array.", plain[list])),
+		logged(keeping("collect_nested", "Every value, in an array for each window of a chain.", newNestedColumn)),
 	}
 }
 

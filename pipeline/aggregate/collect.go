@@ -1,6 +1,10 @@
 package aggregate
 
-import "temblor/codec/value"
+import (
+	"slices"
+
+	"temblor/codec/value"
+)
 
 type kept struct {
 	value value.Value
@@ -47,7 +51,12 @@ func (l *list) Add(v value.Value) {
 }
 
 func (l *list) Merge(later *list) {
-	*l = list{merged: &[2]list{*l, *later}, length: l.length + later.length}
+	switch {
+	case l.length == 0:
+		*l = list{later.merged, slices.Clip(later.items), later.length}
+	case later.length > 0:
+		*l = list{merged: &[2]list{*l, *later}, length: l.length + later.length}
+	}
 }
 
 func (l *list) Result(arena *value.Arena) value.Value {

@@ -1,6 +1,9 @@
 package aggregate
 
-import "temblor/codec/value"
+import (
+	"temblor/codec/value"
+	"temblor/pipeline/journal"
+)
 
 // Row is the state of every aggregate for one window or pane. The zero Row is none.
 type Row uint32
@@ -10,7 +13,10 @@ type Table struct {
 	calls   []Call
 	columns []column
 	rows    Row
-	free    []Row
+	free    journal.Spare[Row]
+	notes   *notes // nil without a journal
+	// collected counts the items that were restored into lists, which no sound list is longer than.
+	collected int
 }
 
 // NewTable returns an empty table with a column for each call.
@@ -20,9 +26,9 @@ func NewTable(calls []Call) *Table {
 	return t
 }
 
-// Clear forgets every row, and gives their memory back.
+// Clear forgets every row, and gives their memory back. It ends the journal.
 func (t *Table) Clear() {
-	t.rows, t.free = 0, nil
+	t.rows, t.free, t.notes = 0, journal.Spare[Row]{}, nil
 	for i, call := range t.calls {
 		t.columns[i] = call.column(call.quantiles)
 		t.columns[i].grow()
@@ -31,11 +37,17 @@ func (t *Table) Clear() {
 
 // New returns an empty row.
 func (t *Table) New() Row {
-	if n := len(t.free); n > 0 {
-		row := t.free[n-1]
-		t.free = t.free[:n-1]
-		return row
+	row := t.free.Pop()
+	if row == 0 {
+		row = t.grow()
 	}
+	if t.notes != nil {
+		t.notes.rows.Mark(uint32(row))
+	}
+	return row
+}
+
+func (t *Table) grow() Row {
 	for _, c := range t.columns {
 		c.grow()
 	}
@@ -48,13 +60,18 @@ func (t *Table) Free(row Row) {
 	for _, c := range t.columns {
 		c.reset(row)
 	}
-	t.free = append(t.free, row)
+	if t.free.Push(row); t.notes != nil {
+		t.note(logFree, row, 0)
+	}
 }
 
 // Add adds one event: a sample for each call, which the call has accepted. Samples may borrow.
 func (t *Table) Add(row Row, samples []value.Value) {
 	for i, c := range t.columns {
 		c.Add(row, samples[i])
+	}
+	if t.notes != nil {
+		t.noteAdd(row, samples)
 	}
 }
 
@@ -63,16 +80,26 @@ func (t *Table) Merge(dst, src Row) {
 	for _, c := range t.columns {
 		c.Merge(dst, src)
 	}
+	if t.notes != nil {
+		t.note(logMerge, dst, src)
+	}
 }
 
 // Roll is Merge for a closed window that enters the next one of a chain.
 func (t *Table) Roll(dst, src Row) {
 	for _, c := range t.columns {
-		if nested, ok := c.(*nestedColumn); ok {
-			nested.Add(dst, nested.Result(nil, src))
-		} else {
-			c.Merge(dst, src)
-		}
+		roll(c, dst, src)
+	}
+	if t.notes != nil {
+		t.note(logRoll, dst, src)
+	}
+}
+
+func roll(c column, dst, src Row) {
+	if nested, ok := c.(*nestedColumn); ok {
+		nested.Add(dst, nested.Result(nil, src))
+	} else {
+		c.Merge(dst, src)
 	}
 }
 
@@ -86,6 +113,8 @@ func (t *Table) Results(arena *value.Arena, row Row, results []value.Value) {
 type column interface {
 	grow()
 	reset(row Row)
+	save(s *saving, row Row)
+	restore(s *restoring, row Row)
 	Add(row Row, sample value.Value)
 	Merge(dst, src Row)
 	Result(arena *value.Arena, row Row) value.Value
@@ -96,6 +125,8 @@ type accumulator[T any] interface {
 	*T
 	Add(sample value.Value)
 	Merge(later *T)
+	save(s *saving)
+	restore(s *restoring)
 }
 
 type cells[T any, P accumulator[T]] struct{ states []T }

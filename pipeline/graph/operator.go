@@ -39,6 +39,9 @@ func (w *wiring) startOperator(d operator.Definition) running {
 		Fail: w.failure(), Reject: w.rejecter(), Batches: &w.instance.batches,
 	})
 	r := running{route: route{receive: n.Receive}, timed: n.Timed}
+	if n.State != nil {
+		w.keeps("", n.State)
+	}
 	if n.Healthy != nil {
 		r.health = []*check{{n.Healthy}}
 	}

@@ -30,7 +30,7 @@ func (i *Instance) Restored() error { return i.book.Restored() }
 
 // Holding reports whether windows or batches have events that Flush would emit.
 func (i *Instance) Holding() bool {
-	return slices.ContainsFunc(i.timed, func(t operator.Timed) bool { return t.NextTick() != 0 })
+	return slices.ContainsFunc(i.timed, operator.Timed.Holding)
 }
 
 // keeps makes a part of the node's state recoverable. Only a node's further parts have a suffix.

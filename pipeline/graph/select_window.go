@@ -4,6 +4,7 @@ import (
 	"temblor/codec/value"
 	"temblor/pipeline/compile"
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 	"temblor/pipeline/syntax"
 	"temblor/pipeline/window"
 )
@@ -14,6 +15,8 @@ type windowed struct {
 	chain    *window.Chain
 	samplers []compile.Expression // nil for a call without a sample
 	values   []value.Value
+	// cardinality is the number of groups at the last event or emission, if the select reads it.
+	cardinality int
 }
 
 func (s *selector) startWindows(w *wiring) *windowed {
@@ -28,6 +31,12 @@ func (s *selector) startWindows(w *wiring) *windowed {
 		chain.Windows = append(chain.Windows, plan.start(w))
 	}
 	run.chain = window.NewChain(chain)
+	if w.keeps("", run.chain); s.readsCardinality {
+		w.keeps(" cardinality", journal.Numbers(func() bool {
+			run.setCardinality(run.cardinality)
+			return true
+		}, &run.cardinality))
+	}
 	run.nameWindow(s.windows[0].spec.Name)
 	return run
 }
@@ -36,8 +45,12 @@ func (w *windowed) nameWindow(name string) { w.frame.Window = value.String(name)
 
 func (w *windowed) countGroups() {
 	if w.readsCardinality {
-		w.frame.Aggregates[cardinalitySlot] = value.Int(int64(w.chain.Groups()))
+		w.setCardinality(w.chain.Groups())
 	}
+}
+
+func (w *windowed) setCardinality(n int) {
+	w.cardinality, w.frame.Aggregates[cardinalitySlot] = n, value.Int(int64(n))
 }
 
 // add takes every sample before it touches a window, so that an event that fails leaves no trace.

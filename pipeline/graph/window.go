@@ -5,6 +5,7 @@ import (
 	"temblor/pipeline/compile"
 	"temblor/pipeline/event"
 	"temblor/pipeline/graph/body"
+	"temblor/pipeline/journal"
 	"temblor/pipeline/resolve"
 	"temblor/pipeline/resolve/tree"
 	"temblor/pipeline/syntax"
@@ -62,8 +63,8 @@ func (p windowPlan) compile(w *wiring, program *resolve.Program) window.Script {
 		return nil
 	}
 	run, frame := compile.NewScript(program, w.compiling()), new(compile.Frame)
-	return func(ctx *event.Context, e event.Event, state *value.Value) (window.Reply, error) {
-		frame.Context, frame.Event, frame.Meta, frame.State = ctx, e.Value, e.Meta, *state
+	return func(ctx *event.Context, e event.Event, state *value.Value, edits *journal.Edits) (window.Reply, error) {
+		frame.Context, frame.Event, frame.Meta, frame.State, frame.Edits = ctx, e.Value, e.Meta, *state, edits
 		result, err := run(frame)
 		if *state = frame.State; err != nil {
 			return window.Reply{}, err

@@ -27,13 +27,6 @@ func (m *Marks) mark(i uint32) {
 // Changed reports whether any position is marked.
 func (m *Marks) Changed() bool { return m != nil && len(m.list) > 0 }
 
-// Forget removes the marks, and gives their memory back.
-func (m *Marks) Forget() {
-	if m != nil {
-		*m = Marks{}
-	}
-}
-
 // Save writes the marked positions, or all those below length, each followed by what write writes.
 // It clears the marks.
 func (m *Marks) Save(w *Writer, length int, whole bool, write func(i uint32)) {

@@ -26,7 +26,7 @@ func (s *batchSettings) Validate() error {
 func (s *batchSettings) define() Definition {
 	return Definition{Outputs: []string{outPort}, ReadsMeta: true, Batching: true, Start: func(w Wiring) Node {
 		b := &batch{batchSettings: s, out: w.Port(outPort).Receive, batches: w.Batches}
-		return Node{Receive: b.receive, Timed: b}
+		return Node{Receive: b.receive, Timed: b, State: b}
 	}}
 }
 
@@ -36,6 +36,9 @@ type batch struct {
 	batches *Batches
 	members []member
 	hold    event.Hold
+	// saved is how many members a journal has, and stale means that it has some that are gone.
+	saved int
+	stale bool
 }
 
 type member struct {
@@ -85,7 +88,7 @@ func (b *batch) Flush(ctx *event.Context) {
 	b.hold.Release(ctx)
 	*b.batches, ctx.IngestNS = outer, now
 	clear(b.members)
-	b.members = b.members[:0]
+	b.members, b.saved, b.stale = b.members[:0], 0, b.stale || b.saved > 0
 }
 
 func (m *member) describe(arena *value.Arena) value.Value {

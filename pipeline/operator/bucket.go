@@ -11,6 +11,7 @@ import (
 
 	"temblor/codec/value"
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 	"temblor/pipeline/window"
 )
 
@@ -20,7 +21,7 @@ func (*bucketSettings) define() Definition {
 	return Definition{Outputs: []string{outPort, overflowPort}, ReadsMeta: true, Start: func(w Wiring) Node {
 		b := &bucket{classes: map[string]*class{}}
 		out, overflow := w.Port(outPort).Receive, w.Port(overflowPort).Receive
-		return Node{Receive: func(ctx *event.Context, e event.Event) {
+		return Node{State: b, Receive: func(ctx *event.Context, e event.Event) {
 			switch admitted, err := b.admit(e.Meta, ctx.IngestNS); {
 			case err != nil:
 				w.Fail(ctx, e, err)
@@ -38,6 +39,7 @@ type bucket struct {
 	classes map[string]*class
 	sweepAt int // the number of classes at which the idle ones are next looked for
 	key     []byte
+	log     *journal.Writer // nil without a journal
 }
 
 // class keeps the limiters of the dimensions that it saw last.
@@ -90,12 +92,21 @@ func (b *bucket) admit(meta value.Value, now int64) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	c := b.class(name.Str(), now)
-	c.expires = max(c.expires, now+l.period)
 	dimensions, _ := meta.Get("dimensions")
-	b.key = window.AppendKey(b.key[:0], dimensions)
-	return c.limiter(b.key, l.cardinality).admit(l, now), nil
+	if b.key = window.AppendKey(b.key[:0], dimensions); b.log != nil {
+		b.note(name.Str(), l, now)
+	}
+	return b.request(name.Str(), l, now), nil
 }
+
+// request asks the limiter of a class, and of the dimensions in b.key.
+func (b *bucket) request(name string, l limit, now int64) bool {
+	c := b.class(name, now)
+	c.expires = max(c.expires, now+l.period)
+	return c.limiter(b.key, l.cardinality).admit(l, now)
+}
+
+func newClass() *class { return &class{limiters: map[string]*list.Element{}} }
 
 func (b *bucket) class(name string, now int64) *class {
 	c := b.classes[name]
@@ -104,7 +115,7 @@ func (b *bucket) class(name string, now int64) *class {
 			maps.DeleteFunc(b.classes, func(_ string, c *class) bool { return c.expires <= now })
 			b.sweepAt = 2*len(b.classes) + 64
 		}
-		c = &class{limiters: map[string]*list.Element{}}
+		c = newClass()
 		b.classes[strings.Clone(name)] = c
 	}
 	return c

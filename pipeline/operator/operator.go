@@ -8,6 +8,7 @@ import (
 	"temblor/codec/config"
 	"temblor/codec/value"
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 )
 
 // The ports that operators share. Each also has `err`.
@@ -41,12 +42,15 @@ type Timed interface {
 	NextTick() int64
 	Tick(ctx *event.Context)
 	Flush(ctx *event.Context)
+	// Holding reports whether Flush would emit any.
+	Holding() bool
 }
 
 // Node is a running operator.
 type Node struct {
 	Receive event.Receiver
-	Timed   Timed // may be nil
+	Timed   Timed        // may be nil
+	State   journal.Part // nil if it has none
 	// Healthy, if set, replaces the rule that a node is healthy while all behind it are.
 	Healthy func() bool
 }

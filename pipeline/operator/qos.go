@@ -7,6 +7,7 @@ import (
 
 	"temblor/codec/config"
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 )
 
 var errShed = errors.New("the event was shed, since a sink behind `out` is down or full, and `overflow` is not connected")
@@ -25,14 +26,18 @@ func (s *shedding) validate() error {
 	return config.Under(config.OneOf("method", s.Method, "discard", "pause"), "method")
 }
 
+// gate says whether an event passes.
+type gate func(now int64, healthy bool) bool
+
 // definition returns an operator that sheds the events that its gate does not admit.
-func (s *shedding) definition(newGate func() func(now int64, healthy bool) bool) Definition {
+func (s *shedding) definition(newGate func() (gate, journal.Part)) Definition {
 	return Definition{Outputs: []string{outPort, overflowPort}, Start: func(w Wiring) Node {
-		out, overflow, admit := w.Port(outPort), w.Port(overflowPort), newGate()
+		out, overflow := w.Port(outPort), w.Port(overflowPort)
 		if s.Method == "pause" {
 			return Node{Receive: out.Receive} // the sink itself pushes back
 		}
-		return Node{Healthy: overflow.Healthy, Receive: func(ctx *event.Context, e event.Event) {
+		admit, state := newGate()
+		return Node{State: state, Healthy: overflow.Healthy, Receive: func(ctx *event.Context, e event.Event) {
 			switch {
 			case admit(ctx.IngestNS, out.Healthy()):
 				out.Receive(ctx, e)
@@ -63,20 +68,19 @@ func (b *backpressure) Validate() error {
 }
 
 func (b *backpressure) define() Definition {
-	return b.definition(func() func(int64, bool) bool {
-		var failures int
-		var until int64
+	return b.definition(func() (gate, journal.Part) {
+		var failures, until int64
 		return func(now int64, healthy bool) bool {
 			switch {
 			case failures > 0 && now < until:
 			case healthy:
 				failures = 0
 			default:
-				failures = min(failures+1, len(b.Steps))
+				failures = min(failures+1, int64(len(b.Steps)))
 				until = now + int64(b.Steps[failures-1])*int64(time.Millisecond)
 			}
 			return failures == 0
-		}
+		}, journal.Numbers(func() bool { return failures >= 0 }, &failures, &until)
 	})
 }
 
@@ -98,7 +102,7 @@ func (p *percentile) Validate() error {
 }
 
 func (p *percentile) define() Definition {
-	return p.definition(func() func(int64, bool) bool {
+	return p.definition(func() (gate, journal.Part) {
 		share, credit := 1.0, 0.0
 		return func(_ int64, healthy bool) bool {
 			if !healthy {
@@ -111,7 +115,7 @@ func (p *percentile) define() Definition {
 			}
 			credit--
 			return true
-		}
+		}, journal.Numbers(nil, &share, &credit)
 	})
 }
 
@@ -153,7 +157,8 @@ func (r *roundRobin) define() Definition {
 			turn = (turn + 1) % len(ports)
 			port.Receive(ctx, e)
 		}
-		return Node{Receive: receive, Healthy: func() bool {
+		state := journal.Numbers(func() bool { return turn >= 0 && turn < max(1, len(ports)) }, &turn)
+		return Node{State: state, Receive: receive, Healthy: func() bool {
 			return slices.ContainsFunc(ports, func(p Port) bool { return p.Healthy() }) || overflow.Connected && overflow.Healthy()
 		}}
 	}}

@@ -5,6 +5,7 @@ import (
 
 	"temblor/codec/value"
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 )
 
 type passthrough struct{}
@@ -21,7 +22,7 @@ func (*counter) define() Definition {
 	return Definition{Outputs: []string{outPort}, Start: func(w Wiring) Node {
 		out, countKey, eventKey := w.Port(outPort).Receive, value.NewKey("count"), value.NewKey("event")
 		var count int64
-		return Node{Receive: func(ctx *event.Context, e event.Event) {
+		return Node{State: journal.Numbers(nil, &count), Receive: func(ctx *event.Context, e event.Event) {
 			count++
 			record := ctx.Arena.NewRecord(2)
 			record.Add(&countKey, value.Int(count))
@@ -40,7 +41,7 @@ func (h *history) define() Definition {
 	return Definition{Outputs: []string{outPort}, ReadsMeta: true, Start: func(w Wiring) Node {
 		out := w.Port(outPort).Receive
 		var seen int64
-		return Node{Receive: func(ctx *event.Context, e event.Event) {
+		return Node{State: journal.Numbers(nil, &seen), Receive: func(ctx *event.Context, e event.Event) {
 			// Tremor's event ids: the source, the stream, and two counters.
 			entry := value.String(ctx.Arena.Commit(fmt.Appendf(ctx.Arena.Spare(), "evt: %s(0:0:%d:%[2]d)", h.Op, seen)))
 			seen++

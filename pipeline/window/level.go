@@ -7,6 +7,7 @@ import (
 	"temblor/codec/value"
 	"temblor/pipeline/aggregate"
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 )
 
 // tickScriptEvery is how often a tick script runs for each open group.
@@ -23,6 +24,7 @@ type level struct {
 	states []value.Value // only if the window has a state
 	slides []slide       // only if it slides
 	timers timers
+	edits  map[groupID]*journal.Edits // of the states; nil without a journal
 
 	claims    [4]*claim
 	nextClaim int
@@ -77,6 +79,7 @@ func (l *level) grow() {
 func (l *level) start(ctx *event.Context, id groupID) {
 	if l.measure == byState {
 		l.states[id] = *l.State
+		l.editsOf(id).Replace()
 	}
 	if l.TickScript != nil {
 		l.timers.set(id, ctx.IngestNS+tickScriptEvery)
@@ -87,11 +90,21 @@ func (l *level) holds(id groupID) bool {
 	return l.frames[id].row != 0 || l.Sliding && len(l.slides[id].queue) > 0
 }
 
+// unemitted reports whether the group has events that have been in no emitted window.
+func (l *level) unemitted(id groupID) bool {
+	return l.frames[id].row != 0 || l.Sliding && l.slides[id].fresh
+}
+
 func (l *level) forget(id groupID) {
-	l.frames[id] = frame{}
 	l.timers.stop(id)
+	l.empty(id)
+}
+
+func (l *level) empty(id groupID) {
+	l.frames[id] = frame{}
 	if l.measure == byState {
 		l.states[id] = value.Null()
+		delete(l.edits, id)
 	}
 	if l.Sliding {
 		l.slides[id] = slide{}
@@ -102,9 +115,9 @@ func (l *level) forget(id groupID) {
 func (l *level) ask(ctx *event.Context, id groupID, e event.Event) (Reply, error) {
 	switch {
 	case l.measure == byState:
-		return l.Script(ctx, e, &l.states[id])
+		return l.Script(ctx, e, &l.states[id], l.editsOf(id))
 	case l.Script != nil:
-		return l.Script(ctx, e, &l.chain.noState)
+		return l.Script(ctx, e, &l.chain.noState, nil)
 	case l.measure == bySize:
 		return Reply{amount: 1}, nil
 	default:
@@ -178,7 +191,9 @@ func (l *level) add(ctx *event.Context, id groupID, a *arrival) {
 	}
 	f, table := &l.frames[id], l.chain.table
 	if f.row == 0 {
-		f.row = table.New()
+		if f.row = table.New(); !l.Sliding || !l.slides[id].fresh {
+			l.chain.unemitted++
+		}
 	}
 	if a.row != 0 {
 		table.Roll(f.row, a.row)
@@ -240,6 +255,9 @@ func (l *level) close(ctx *event.Context, id groupID, by *arrival) {
 		up.at = min(up.at, f.end-1)
 		l.timers.stop(id)
 	}
+	if l.unemitted(id) {
+		c.unemitted--
+	}
 	if l.Sliding {
 		up.row = l.slide(id)
 	} else {
@@ -294,7 +312,7 @@ func (l *level) tick(ctx *event.Context, id groupID) {
 	// The event's arena is not reset between the groups of a tick.
 	outer := ctx.Arena
 	ctx.Arena = &l.chain.arena
-	reply, err := l.TickScript(ctx, event.Event{}, &l.states[id])
+	reply, err := l.TickScript(ctx, event.Event{}, &l.states[id], l.editsOf(id))
 	if err != nil {
 		l.chain.Fail(ctx, event.Event{}, err)
 	}
@@ -308,7 +326,7 @@ func (l *level) tick(ctx *event.Context, id groupID) {
 
 // flush emits the events that no window has been emitted for, and empties the level.
 func (l *level) flush(ctx *event.Context, id groupID) {
-	if l.frames[id].row != 0 || l.Sliding && l.slides[id].fresh {
+	if l.unemitted(id) {
 		l.close(ctx, id, &arrival{cause: byFlush, at: ctx.IngestNS})
 	}
 	if l.Sliding {

@@ -14,6 +14,8 @@ type panes struct {
 	open int64
 	// fresh means that some event has been in no emitted window yet.
 	fresh bool
+	// unsaved counts the panes that were sealed since a journal last saved the queue.
+	unsaved uint32
 }
 
 type pane struct {
@@ -31,6 +33,7 @@ func (p *panes) seal(t *aggregate.Table, f *frame) {
 	}
 	t.Merge(p.recent, f.row)
 	p.queue = append(p.queue, pane{p.open, f.row})
+	p.unsaved++
 	f.row = 0
 }
 

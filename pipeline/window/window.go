@@ -13,10 +13,12 @@ import (
 	"temblor/codec/value"
 	"temblor/pipeline/aggregate"
 	"temblor/pipeline/event"
+	"temblor/pipeline/journal"
 )
 
-// Script runs a window's script on one group's state. It leaves nothing borrowed in the state.
-type Script func(ctx *event.Context, e event.Event, state *value.Value) (Reply, error)
+// Script runs a window's script on one group's state. It leaves nothing borrowed in the state,
+// and notes what it changes in edits, which may be nil.
+type Script func(ctx *event.Context, e event.Event, state *value.Value, edits *journal.Edits) (Reply, error)
 
 // Window is a Spec with one worker's scripts, which are nil where it has none.
 type Window struct {
@@ -54,10 +56,13 @@ type Chain struct {
 	levels []level
 	table  *aggregate.Table
 
-	ids       map[string]groupID
-	keys      []string // by group; "" for a free one
-	free      []groupID
+	index
+	free      journal.Spare[groupID]
 	maxGroups int
+	unemitted int // the open windows with events that none has been emitted for
+
+	touched *journal.Marks // the groups that have changed; nil without a journal
+	cleared bool           // since the journal was last saved
 
 	idleTimeout int64
 	idle        timers
@@ -115,7 +120,8 @@ func idleTimeout(s Select) time.Duration {
 }
 
 func (c *Chain) clear() {
-	c.ids, c.keys, c.free = map[string]groupID{}, []string{""}, nil
+	c.cleared = c.cleared || c.touched != nil && len(c.keys) > 1
+	c.index, c.free = newIndex(), journal.Spare[groupID]{}
 	c.idle, c.lastEvent = timers{}, []int64{0}
 	c.table.Clear()
 	for i, w := range c.Windows {
@@ -125,10 +131,13 @@ func (c *Chain) clear() {
 			c.levels[i-1].next = &c.levels[i]
 		}
 	}
+	if c.unemitted = 0; c.touched != nil {
+		c.Journal()
+	}
 }
 
 // Groups returns the number of groups that hold events.
-func (c *Chain) Groups() int { return len(c.ids) }
+func (c *Chain) Groups() int { return c.count }
 
 // Add puts an event in a group, which is at least one value. It has a sample for each call, which
 // the call has accepted. After an error the event is in no window.
@@ -137,14 +146,14 @@ func (c *Chain) Add(ctx *event.Context, e event.Event, group, samples []value.Va
 	for _, v := range group {
 		c.key = AppendKey(c.key, v)
 	}
-	id, found := c.ids[string(c.key)]
-	if !found {
-		if c.maxGroups > 0 && len(c.ids) >= c.maxGroups {
-			return fmt.Errorf("the event would open a new group, but %d are open already (max_groups)", len(c.ids))
+	id := c.find(c.key)
+	if id == 0 {
+		if c.maxGroups > 0 && c.count >= c.maxGroups {
+			return fmt.Errorf("the event would open a new group, but %d are open already (max_groups)", c.count)
 		}
 		id = c.open(ctx)
 	}
-	if c.idleTimeout > 0 {
+	if c.touched.Mark(uint32(id)); c.idleTimeout > 0 {
 		c.lastEvent[id] = ctx.IngestNS
 	}
 	first := &c.levels[0]
@@ -158,20 +167,24 @@ func (c *Chain) Add(ctx *event.Context, e event.Event, group, samples []value.Va
 	return err
 }
 
-func (c *Chain) open(ctx *event.Context) (id groupID) {
-	if n := len(c.free); n > 0 {
-		id, c.free = c.free[n-1], c.free[:n-1]
-	} else {
-		id, c.keys = groupID(len(c.keys)), append(c.keys, "")
-		for i := range c.levels {
-			c.levels[i].grow()
-		}
-		if c.idleTimeout > 0 {
-			c.lastEvent = append(c.lastEvent, 0)
-		}
+// grow makes room for one more group, and returns it.
+func (c *Chain) grow() groupID {
+	c.keys = append(c.keys, "")
+	for i := range c.levels {
+		c.levels[i].grow()
 	}
-	c.keys[id] = string(c.key)
-	c.ids[c.keys[id]] = id
+	if c.idleTimeout > 0 {
+		c.lastEvent = append(c.lastEvent, 0)
+	}
+	return groupID(len(c.keys) - 1)
+}
+
+func (c *Chain) open(ctx *event.Context) groupID {
+	id := c.free.Pop()
+	if id == 0 {
+		id = c.grow()
+	}
+	c.add(id, string(c.key))
 	if c.idleTimeout > 0 {
 		c.idle.set(id, ctx.IngestNS+c.idleCheck())
 	}
@@ -194,8 +207,8 @@ func (c *Chain) freeIfEmpty(id groupID) {
 		c.levels[i].forget(id)
 	}
 	c.idle.stop(id)
-	delete(c.ids, c.keys[id])
-	c.keys[id], c.free = "", append(c.free, id)
+	c.remove(id)
+	c.free.Push(id)
 }
 
 // NextTick returns when Tick is next needed, or 0 for never.
@@ -222,6 +235,7 @@ func (c *Chain) Tick(ctx *event.Context) {
 	for i := range c.levels {
 		l := &c.levels[i]
 		for id := l.timers.expired(now); id != 0; id = l.timers.expired(now) {
+			c.touched.Mark(uint32(id))
 			l.tick(ctx, id)
 			c.freeIfEmpty(id)
 		}
@@ -233,7 +247,7 @@ func (c *Chain) Tick(ctx *event.Context) {
 			c.idle.set(id, now+c.idleCheck())
 		}
 	}
-	if len(c.ids) == 0 && len(c.keys) > maxIdleGroups {
+	if c.count == 0 && len(c.keys) > maxIdleGroups {
 		c.clear()
 	}
 }
@@ -249,6 +263,7 @@ func (c *Chain) Flush(ctx *event.Context) {
 }
 
 func (c *Chain) flush(ctx *event.Context, id groupID) {
+	c.touched.Mark(uint32(id))
 	for i := range c.levels {
 		c.levels[i].flush(ctx, id)
 	}
