@@ -58,6 +58,8 @@ func BenchmarkDecoders(b *testing.B) {
 			})
 		}
 		run("span", func() bool { _, _, err := lazy.document(text); return err == nil })
+		glimpsing := &scanner{limits: limits, arena: &arena, memory: new(memory)}
+		run("span-one-key", func() bool { v, _, err := glimpsing.document(text); v.Get("level"); return err == nil })
 		run("span-whole", func() bool { _, _, err := deep.document(text); return err == nil })
 		if tape != nil {
 			run("simdjson", func() bool { _, ok := tape.decode(text, deep); return ok })

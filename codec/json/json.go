@@ -1,8 +1,9 @@
 // Package json is the JSON codec: two decoders that accept the same inputs and give the same
 // values, and one encoder.
 //
-// The span index (scan.go) validates a whole document but builds only its top level; deeper
-// containers stay text until they are read. The tape decoder (tape.go) has simdjson-go build
+// The span index (scan.go) validates a whole document but builds only the top-level members that
+// the pipeline is in the habit of reading; the rest stays text until it is read. A document laid
+// out like an earlier one (layout.go) is validated by comparison. The tape decoder (tape.go) has simdjson-go build
 // everything, for pipelines that read everything. The encoder copies what was not changed.
 package json
 
@@ -65,6 +66,8 @@ func (f format) NewDecoder(demand codec.Demand) codec.Decoder {
 	d := &decoder{scanner: scanner{limits: f.limits, deep: demand.Whole}}
 	if demand.Whole {
 		d.tape = newTape()
+	} else {
+		d.scanner.memory = new(memory)
 	}
 	return d
 }

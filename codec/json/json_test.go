@@ -74,6 +74,7 @@ type checker struct {
 	arena      value.Arena
 	lazy, deep scanner
 	tape       *tape
+	memory     memory
 	taped      int
 }
 
@@ -107,6 +108,20 @@ func (c *checker) check(t *testing.T, text string) {
 	}
 	got, _, err := c.lazy.document(text)
 	agree("the span index", got, err == nil)
+	// Reading keys one by one teaches the scanner habits, and is what they could get wrong.
+	for pass := 0; pass < 2 && want.Record() != nil && valid; pass++ {
+		glimpsing := scanner{limits: limits, arena: &c.arena, memory: &c.memory}
+		got, _, _ = glimpsing.document(text)
+		for _, f := range want.Record().Fields() {
+			if member, _ := got.Get(f.Key); !value.Equal(member, f.Value) {
+				t.Fatalf("%q is misread in %q", f.Key, text)
+			}
+		}
+		agree("the selective span index", got, true)
+	}
+	got, _, err = (&scanner{limits: limits, arena: &c.arena, memory: &c.memory}).document(text)
+	agree("the span index that knows earlier layouts", got, err == nil)
+	c.memory.habits = value.Habits{}
 	got, _, err = c.deep.document(text)
 	agree("the eager span index", got, err == nil)
 	if c.tape != nil {
@@ -163,6 +178,7 @@ func TestDecodersAgreeWithEncodingJSON(t *testing.T) {
 	}
 	for range 3000 {
 		text := []byte(randomText(r, 4))
+		c.memory = memory{} // so that it learns this layout, and meets the damaged ones with it
 		c.check(t, string(text))
 		const noise = "\"\\{}[],:0-.e \x00\x80tu"
 		text[r.IntN(len(text))] = noise[r.IntN(len(noise))]
@@ -174,12 +190,35 @@ func TestDecodersAgreeWithEncodingJSON(t *testing.T) {
 	}
 }
 
+func TestEveryDamageToAKnownLayoutIsSeen(t *testing.T) {
+	const known = `{"a":"x","quite a long key, this one":{"c":1.5, "d":{"e":"y"},"z":{}},"f":[true],"a":null,"s":"end"}`
+	c := newChecker()
+	for i := range len(known) {
+		for _, noise := range []string{"", `"`, `\`, "{", "}", "[", ",", ":", "0", " ", "\x00", "\xff", "é", `\n`, `","`} {
+			c.memory = memory{}
+			c.check(t, known)
+			if len(c.memory.layouts.steps) == 0 {
+				t.Fatal("the layout was not learned")
+			}
+			c.check(t, known[:i]+noise+known[i+1:])
+			c.check(t, known[:i]+noise+known[i:])
+			c.check(t, known[:i])
+		}
+	}
+}
+
 func FuzzDecodersAgree(f *testing.F) {
+	const nested = `{"a":"x","b":{"c":1.5,"d":{"e":"y"}},"f":[true],"a":null}`
+	f.Add(nested, nested)
 	for _, text := range corners {
-		f.Add(text)
+		f.Add(text, text)
 	}
 	c := newChecker()
-	f.Fuzz(func(t *testing.T, text string) { c.check(t, text) })
+	f.Fuzz(func(t *testing.T, earlier, text string) {
+		c.memory = memory{}
+		c.check(t, earlier)
+		c.check(t, text)
+	})
 }
 
 func TestMarksAgreeWithABytewiseScan(t *testing.T) {

@@ -44,11 +44,16 @@ func markPortably(marks []byte, text string) {
 	}
 }
 
-// nextMark returns the first marked position from i on. i must not be past the end of the text.
+// marksFrom returns the marks of at least 57 bytes from i on, which must not be past the end of the
+// text. Those after the end's own are arbitrary.
+func marksFrom(marks *byte, i int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(marks), i>>3))[:]) >> (i & 7)
+}
+
+// nextMark returns the first marked position from i on.
 func nextMark(marks *byte, i int) int {
 	for {
-		window := binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(marks), i>>3))[:]) >> (i & 7)
-		if window != 0 {
+		if window := marksFrom(marks, i); window != 0 {
 			return i + bits.TrailingZeros64(window)
 		}
 		i += 56

@@ -27,13 +27,20 @@ type scanner struct {
 	arena  *value.Arena
 	limits codec.Limits
 	format *value.Format
-	deep   bool // build every level, not only the first
+	deep   bool    // build every level, not only the first
+	memory *memory // nil for a scanner of one document
 
 	spaces     int  // runs of white space so far: a span is compact if this did not change within it
 	badUTF8    bool // some string needs repair
 	fault      string
 	faultAt    int
 	lastFields int // of the last document, as a guess at the next one's
+}
+
+// memory is what a decoder has learned from the documents so far.
+type memory struct {
+	habits  value.Habits
+	layouts layouts
 }
 
 const (
@@ -55,7 +62,7 @@ func expansion(arena *value.Arena, format *value.Format, text string) scanner {
 
 func expandRecord(r *value.Record, text string) {
 	s := expansion(r.Arena(), r.Format(), text)
-	s.members(0, 1, r)
+	s.members(0, 1, r, value.AllKeys)
 }
 
 func expandArray(a *value.Array, text string) {
@@ -120,7 +127,7 @@ func at(text string, i int) byte {
 	return 0
 }
 
-func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\t' || c == '\r' }
+func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\t' || c == '\r') }
 
 func (s *scanner) skipSpace(i int) int {
 	for isSpace(at(s.text, i)) {
@@ -160,46 +167,68 @@ func (s *scanner) container(start, depth int, build bool) (v value.Value, end in
 	if depth > s.limits.Depth {
 		return v, s.fail(start, tooDeep)
 	}
-	var record *value.Record
-	var array *value.Array
-	isRecord, now, spaces := s.text[start] == '{', build && (s.deep || depth == 1), s.spaces
-	switch {
-	case isRecord && now && depth == 1:
-		record = s.arena.NewRecord(min(s.lastFields, len(s.text)/4) + 4)
-		end = s.members(start, depth, record)
-		s.lastFields = len(record.FieldsWithRepeats())
-	case isRecord:
-		if now {
-			record = s.arena.NewRecord(0)
+	isRecord, spaces := s.text[start] == '{', s.spaces
+	switch now := build && (s.deep || depth == 1); {
+	case now && isRecord:
+		return s.record(start, depth)
+	case now:
+		array := s.arena.NewArray(0)
+		if end = s.items(start, depth, array); end != failed {
+			array.SetSource(s.source(start, end, spaces))
 		}
-		end = s.members(start, depth, record)
-	default:
-		if now {
-			array = s.arena.NewArray(0)
-		}
-		end = s.items(start, depth, array)
-	}
-	if end == failed || !build {
-		return v, end
-	}
-	from := value.Source{Text: s.text[start:end], Format: s.format, Verbatim: spaces == s.spaces}
-	switch {
-	case record != nil:
-		record.SetSource(from)
-		return record.Value(), end
-	case array != nil:
-		array.SetSource(from)
 		return array.Value(), end
 	case isRecord:
-		return s.arena.LazyRecord(from), end
+		if end = s.members(start, depth, nil, 0); build && end != failed {
+			v = s.arena.LazyRecord(s.source(start, end, spaces))
+		}
 	default:
-		return s.arena.LazyArray(from), end
+		if end = s.items(start, depth, nil); build && end != failed {
+			v = s.arena.LazyArray(s.source(start, end, spaces))
+		}
 	}
+	return v, end
 }
 
-// members reads the object at i into r, which is nil to only validate. It is the decoder's inner
-// loop, so it handles compact text and plain strings without a call.
-func (s *scanner) members(i, depth int, r *value.Record) int {
+// source returns the text of a container, before which there had been the given white space.
+func (s *scanner) source(start, end, spaces int) value.Source {
+	return value.Source{Text: s.text[start:end], Format: s.format, Verbatim: spaces == s.spaces}
+}
+
+func (s *scanner) record(start, depth int) (value.Value, int) {
+	room, wanted, spaces, end := 0, value.AllKeys, s.spaces, failed
+	if depth == 1 {
+		room = min(s.lastFields, len(s.text)/4) + 4
+	}
+	r := s.arena.NewRecord(room)
+	memory := s.memory
+	if depth > 1 {
+		memory = nil
+	}
+	if memory != nil {
+		wanted = memory.habits.Wanted()
+		end = memory.layouts.match(s, start, r, wanted)
+	}
+	if end == failed {
+		s.spaces = spaces
+		if end = s.members(start, depth, r, wanted); end == failed {
+			return value.Value{}, failed
+		}
+		if memory != nil {
+			memory.layouts.missed(s, start)
+		}
+	}
+	if depth == 1 {
+		s.lastFields = len(r.FieldsWithRepeats())
+	}
+	if r.SetSource(s.source(start, end, spaces)); wanted != value.AllKeys {
+		r.SetGlimpsed(&memory.habits, wanted)
+	}
+	return r.Value(), end
+}
+
+// members reads the object at i, and adds the members of the wanted classes to r. It handles
+// compact text and plain strings without a call.
+func (s *scanner) members(i, depth int, r *value.Record, wanted value.KeyClasses) int {
 	text, marks := s.text, &s.marks[0]
 	if i = s.skipSpace(i + 1); at(text, i) == '}' {
 		return i + 1
@@ -217,7 +246,7 @@ func (s *scanner) members(i, depth int, r *value.Record) int {
 			i++
 		} else {
 			var k value.Value
-			if k, i = s.quoted(start, r != nil); i == failed {
+			if k, i = s.quoted(start, wanted != 0); i == failed {
 				return failed
 			}
 			key, plainKey = k.Str(), k.IsPlain()
@@ -235,23 +264,26 @@ func (s *scanner) members(i, depth int, r *value.Record) int {
 		}
 
 		var v value.Value
-		end := len(text)
+		end, class := len(text), wanted
+		if wanted != 0 {
+			class &= value.ClassOf(key)
+		}
 		if c == '"' {
 			end = nextMark(marks, i+1)
 		}
 		if at(text, end) == '"' {
 			v, i = value.PlainString(text[i+1:end]), end+1
-		} else if v, i = s.value(i, depth, r != nil); i == failed {
+		} else if v, i = s.value(i, depth, class != 0); i == failed {
 			return failed
 		}
 		switch {
-		case r == nil:
+		case class == 0:
 		case !plainKey:
 			r.AddDecoded(key, v)
 		case spaces == s.spaces:
-			r.AddMember(key, v, i-start)
+			r.AddMember(key, class, v, i-start)
 		default:
-			r.AddMember(key, v, 0)
+			r.AddMember(key, class, v, 0)
 		}
 
 		if at(text, i) != ',' {
@@ -272,7 +304,13 @@ func (s *scanner) items(i, depth int, a *value.Array) int {
 	}
 	for {
 		var v value.Value
-		if v, i = s.value(i, depth, a != nil); i == failed {
+		end := len(s.text)
+		if at(s.text, i) == '"' {
+			end = nextMark(&s.marks[0], i+1)
+		}
+		if at(s.text, end) == '"' {
+			v, i = value.PlainString(s.text[i+1:end]), end+1
+		} else if v, i = s.value(i, depth, a != nil); i == failed {
 			return failed
 		}
 		if a != nil {

@@ -97,9 +97,11 @@ func skipDigits(text string, i int) int {
 	return i
 }
 
+// So many digits before the point always fit.
+const sureInteger, sureFloat = 18, 300
+
 // number reads a number without converting it, unless its range is in doubt.
 func (s *scanner) number(start int) (value.Value, int) {
-	const sureInteger, sureFloat = 18, 300 // digits that always fit
 	text, first := s.text, start
 	if at(text, first) == '-' {
 		first++

@@ -61,7 +61,7 @@ func keepFields(r *Record, extra int) *Record {
 		size += len(fields[i].Key)
 	}
 	keys := make([]byte, 0, size)
-	kept := &Record{fields: make([]Field, len(fields), len(fields)+extra)}
+	kept := &Record{fields: make([]Field, len(fields), len(fields)+extra), classes: r.classes}
 	for i := range fields {
 		f := &fields[i]
 		keys = append(keys, f.Key...)

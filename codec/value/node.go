@@ -28,7 +28,6 @@ type node struct {
 	verbatim bool
 	pending  bool // text is not expanded yet
 	shared   bool
-	repeats  bool // a key may occur more than once
 }
 
 // Arena returns the arena that the container's memory comes from.

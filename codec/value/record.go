@@ -9,6 +9,25 @@ type Record struct {
 	node
 	fields []Field
 	index  *keyIndex // only in large records
+	// classes has those of all its keys, and repeats those in which a key may occur twice.
+	classes, repeats KeyClasses
+	// While the record is pending, fields has the members of the classes in glimpsed; see Habits.
+	glimpsed KeyClasses
+	habits   *Habits
+}
+
+// KeyClasses is a set of the 64 classes that keys are hashed to.
+type KeyClasses uint64
+
+// AllKeys is the set of every class.
+const AllKeys = ^KeyClasses(0)
+
+// ClassOf returns the set of just a key's class.
+func ClassOf(key string) KeyClasses {
+	if key == "" {
+		return 1
+	}
+	return 1 << ((uint(len(key))*9 + uint(key[0]) + uint(key[len(key)-1])*5) % 64)
 }
 
 // Field is one member of a record.
@@ -36,6 +55,7 @@ func (f *Field) JSON() string {
 type Key struct {
 	name  string
 	plain bool
+	class KeyClasses
 	last  int
 }
 
@@ -43,10 +63,10 @@ type Key struct {
 func NewKey(name string) Key {
 	for i := range len(name) {
 		if c := name[i]; c < ' ' || c == '"' || c == '\\' {
-			return Key{name: name}
+			return Key{name: name, class: ClassOf(name)}
 		}
 	}
-	return Key{name: name, plain: true}
+	return Key{name: name, class: ClassOf(name), plain: true}
 }
 
 // Name returns the key's text.
@@ -81,13 +101,17 @@ func (a *Arena) emptyRecord() *Record {
 func (r *Record) Value() Value { return Value{ptr: unsafe.Pointer(r), tag: tag(KindRecord)} }
 
 func (r *Record) expand() {
-	r.pending = false
+	if r.habits != nil {
+		r.habits.expanded()
+		r.fields, r.index, r.classes, r.repeats, r.habits = r.fields[:0], nil, 0, 0, nil
+	}
+	r.pending, r.glimpsed = false, 0
 	r.format.ExpandRecord(r, r.text)
 }
 
 // Fields returns each key once, in order, to be read only, until the record is next changed.
 func (r *Record) Fields() []Field {
-	if r.pending || r.repeats || r.index != nil {
+	if r.pending || r.repeats != 0 || r.index != nil {
 		r.settle()
 	}
 	return r.fields
@@ -106,7 +130,7 @@ func (r *Record) FieldsWithRepeats() []Field {
 
 // Len returns the number of keys.
 func (r *Record) Len() int {
-	if r.index != nil {
+	if r.index != nil && !r.pending {
 		return len(r.index.positions)
 	}
 	return len(r.Fields())
@@ -114,7 +138,7 @@ func (r *Record) Len() int {
 
 // Get returns the value of a key.
 func (r *Record) Get(key string) (Value, bool) {
-	if i := r.position(key); i >= 0 {
+	if i := r.position(key, ClassOf(key)); i >= 0 {
 		return r.fields[i].Value, true
 	}
 	return Value{}, false
@@ -123,8 +147,8 @@ func (r *Record) Get(key string) (Value, bool) {
 // Find is Get for a constant key.
 func (r *Record) Find(k *Key) (Value, bool) {
 	i := k.last
-	if r.repeats || i >= len(r.fields) || r.fields[i].Key != k.name || r.fields[i].erased {
-		if i = r.position(k.name); i < 0 {
+	if r.repeats&k.class != 0 || i >= len(r.fields) || r.fields[i].Key != k.name || r.fields[i].erased {
+		if i = r.position(k.name, k.class); i < 0 {
 			return Value{}, false
 		}
 		k.last = i
@@ -133,9 +157,15 @@ func (r *Record) Find(k *Key) (Value, bool) {
 }
 
 // position returns where the last occurrence of key is, or -1.
-func (r *Record) position(key string) int {
-	if r.pending {
+func (r *Record) position(key string, class KeyClasses) int {
+	if r.pending && r.glimpsed&class == 0 {
+		if r.habits != nil {
+			r.habits.read |= class
+		}
 		r.expand()
+	}
+	if r.classes&class == 0 {
+		return -1
 	}
 	if len(r.fields) > smallRecord && r.worthIndexing() {
 		return r.index.position(key)

@@ -22,7 +22,7 @@ func (r *Record) Clone(arena *Arena, extra int) *Record {
 	}
 	fields := r.FieldsWithRepeats()
 	clone := arena.NewRecord(len(fields) + extra)
-	clone.fields, clone.repeats = append(clone.fields, fields...), r.repeats
+	clone.fields, clone.classes, clone.repeats = append(clone.fields, fields...), r.classes, r.repeats
 	for i := range fields {
 		fields[i].Value.Share()
 	}
@@ -31,19 +31,20 @@ func (r *Record) Clone(arena *Arena, extra int) *Record {
 
 // Set gives a key a value, in its old place if it has one.
 func (r *Record) Set(key string, v Value) {
-	if i := r.positionToEdit(key); i >= 0 {
+	class := ClassOf(key)
+	if i := r.positionToEdit(key, class); i >= 0 {
 		r.fields[i].Value = r.adopt(v)
 		return
 	}
 	if r.arena == nil {
 		key = strings.Clone(key)
 	}
-	r.push(key, r.adopt(v), false)
+	r.push(&Key{name: key, class: class}, r.adopt(v))
 }
 
 // Put is Set for a constant key.
 func (r *Record) Put(k *Key, v Value) {
-	if i := r.positionToEdit(k.name); i >= 0 {
+	if i := r.positionToEdit(k.name, k.class); i >= 0 {
 		r.fields[i].Value = r.adopt(v)
 		return
 	}
@@ -51,11 +52,11 @@ func (r *Record) Put(k *Key, v Value) {
 }
 
 // Add is Put for a key that the record is known not to have.
-func (r *Record) Add(k *Key, v Value) { r.push(k.name, r.adopt(v), k.plain) }
+func (r *Record) Add(k *Key, v Value) { r.push(k, r.adopt(v)) }
 
 // OwnField makes a key's value changeable in place, if it is a container, and returns it.
 func (r *Record) OwnField(key string) (Value, bool) {
-	i := r.positionToEdit(key)
+	i := r.positionToEdit(key, ClassOf(key))
 	if i < 0 {
 		return Value{}, false
 	}
@@ -65,7 +66,7 @@ func (r *Record) OwnField(key string) (Value, bool) {
 
 // Delete removes a key and returns the value it had.
 func (r *Record) Delete(key string) (Value, bool) {
-	i := r.positionToEdit(key)
+	i := r.positionToEdit(key, ClassOf(key))
 	if i < 0 {
 		return Value{}, false
 	}
@@ -79,42 +80,44 @@ func (r *Record) Delete(key string) (Value, bool) {
 }
 
 // AddDecoded adds a field for a decoder: v has no other holder, key and v live as long as the
-// record, and the key may be a repeat.
+// record, and the key may be a repeat. A decoder reads no key until it has added them all.
 func (r *Record) AddDecoded(key string, v Value) {
-	r.repeats = true
+	class := ClassOf(key)
+	r.repeats, r.classes = r.repeats|r.classes&class, r.classes|class
 	f := r.extend()
 	f.Key, f.Value, f.span, f.plainKey, f.erased = key, v, 0, false, false
 }
 
-// AddMember is AddDecoded for a JSON key without escapes. If span is not 0, it is the length of
+// AddMember is AddDecoded for a JSON key without escapes, and its class. If span is not 0, it is the length of
 // the compact member whose opening quote is the byte before key.
-func (r *Record) AddMember(key string, v Value, span int) {
-	r.repeats = true
+func (r *Record) AddMember(key string, class KeyClasses, v Value, span int) {
+	r.repeats, r.classes = r.repeats|r.classes&class, r.classes|class
 	f := r.extend()
 	f.Key, f.Value, f.span, f.plainKey, f.erased = key, v, uint32(span), true, false
 }
 
 // AddOwned is Add for a value that has no other holder and lives as long as the record.
-func (r *Record) AddOwned(k *Key, v Value) { r.push(k.name, v, k.plain) }
+func (r *Record) AddOwned(k *Key, v Value) { r.push(k, v) }
 
-func (r *Record) push(key string, v Value, plainKey bool) {
+func (r *Record) push(k *Key, v Value) {
 	if r.index != nil {
-		r.index.positions[key] = int32(len(r.fields))
+		r.index.positions[k.name] = int32(len(r.fields))
 	}
+	r.classes |= k.class
 	f := r.extend()
-	f.Key, f.Value, f.span, f.plainKey, f.erased = key, v, 0, plainKey, false
+	f.Key, f.Value, f.span, f.plainKey, f.erased = k.name, v, 0, k.plain, false
 }
 
 // extend returns a new last field, all of which the caller sets.
 func (r *Record) extend() *Field {
-	n := len(r.fields)
-	if n == cap(r.fields) {
+	if len(r.fields) == cap(r.fields) {
 		r.grow()
 	}
-	r.fields = r.fields[:n+1]
-	return &r.fields[n]
+	r.fields = r.fields[:len(r.fields)+1]
+	return &r.fields[len(r.fields)-1]
 }
 
+//go:noinline
 func (r *Record) grow() {
 	r.fields = append(r.arena.takeFields(max(8, 2*len(r.fields))), r.fields...)
 }
@@ -127,16 +130,16 @@ func (r *Record) removeAt(i int) {
 }
 
 // positionToEdit is position for a field that is about to change: it loses its source text and its repeats.
-func (r *Record) positionToEdit(key string) int {
-	last := r.position(key)
+func (r *Record) positionToEdit(key string, class KeyClasses) int {
+	last := r.position(key, class)
 	if last < 0 {
 		return -1
 	}
-	if r.repeats {
+	if r.repeats&class != 0 {
 		for i := range last {
 			if r.fields[i].Key == key {
 				r.settle()
-				last = r.position(key)
+				last = r.position(key, class)
 				break
 			}
 		}

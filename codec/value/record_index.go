@@ -48,7 +48,7 @@ func (r *Record) buildIndex() {
 		kept = append(kept, f)
 	}
 	clear(r.fields[len(kept):])
-	r.fields, r.repeats, r.index = kept, false, nil
+	r.fields, r.repeats, r.index = kept, 0, nil
 	if len(kept) > smallRecord {
 		r.index = &keyIndex{positions: positions}
 	}
@@ -68,9 +68,9 @@ func (r *Record) settle() {
 		r.expand()
 	}
 	switch {
-	case r.index != nil && r.index.gaps > 0, r.repeats && len(r.fields) > smallEventRecord:
+	case r.index != nil && r.index.gaps > 0, r.repeats != 0 && len(r.fields) > smallEventRecord:
 		r.buildIndex()
-	case r.repeats:
+	case r.repeats != 0:
 		r.dropRepeats()
 	}
 }
@@ -97,5 +97,5 @@ func (r *Record) dropRepeats() {
 			kept++
 		}
 	}
-	r.fields, r.repeats = r.fields[:kept], false
+	r.fields, r.repeats = r.fields[:kept], 0
 }
