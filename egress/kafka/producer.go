@@ -129,8 +129,8 @@ func (p *producer) Send(ctx context.Context, r *deliver.Request) deliver.Result 
 }
 
 func (p *producer) prepare(r *deliver.Request) {
-	if cap(p.data) > 4*r.Size()+(1<<20) {
-		p.data = nil
+	if p.data == nil || cap(p.data) > 4*r.Size()+(1<<20) {
+		p.data = make([]byte, 0, r.Size()) // never nil, which would make an empty payload a tombstone
 	}
 	p.records, p.headers, p.data = p.records[:0], p.headers[:0], p.data[:0]
 	keep := func(b []byte) []byte {

@@ -94,6 +94,7 @@ func (c *consumer) Open() error {
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(fetchSize), kgo.FetchMaxPartitionBytes(fetchSize), kgo.MaxConcurrentFetches(mostFetches), kgo.FetchMaxWait(time.Second),
 		kgo.MaxDecompressBatchBytes(min(limits.Decompressed, math.MaxInt32)), kgo.MetadataMinAge(time.Second),
+		kgo.KeepRetryableFetchErrors(), // a misspelt topic is one
 	)...)
 	if err != nil {
 		return err

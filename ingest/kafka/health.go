@@ -17,6 +17,9 @@ import (
 	"temblor/pipeline/connector"
 )
 
+// wholeTopic is the partition of an error that concerns them all.
+const wholeTopic = -1
+
 // health gathers the client's faults, which it retries by itself, into one report.
 type health struct {
 	env              *connector.Env
@@ -81,11 +84,15 @@ func (h *health) fetched(id partitionID, err error) {
 	}
 	switch {
 	case err == nil:
-		h.update(func() { delete(h.partitions, id) })
+		h.update(func() {
+			delete(h.partitions, id)
+			delete(h.partitions, partitionID{id.topic, wholeTopic})
+		})
 	case id.topic == "":
 		h.clusterFault(err)
-	case id.number < 0: // records of no one partition would ever clear it
-		h.clusterFault(fmt.Errorf("topic %s: %w", id.topic, err))
+	case id.number == wholeTopic:
+		h.update(func() { h.partitions[id] = fmt.Errorf("topic %s: %w", id.topic, err) })
+	case kerr.IsRetriable(err): // such as a change of leader
 	default:
 		h.update(func() { h.partitions[id] = fmt.Errorf("topic %s, partition %d: %w", id.topic, id.number, err) })
 	}

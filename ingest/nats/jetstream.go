@@ -33,6 +33,10 @@ type puller struct {
 	// next is where to ask, or "" until the consumer is known.
 	next  string
 	pulls int
+	// limits are the consumer's own on a pull.
+	limits jetstream.ConsumerConfig
+	// refused means that the last pull failed, so finding the consumer again is no sign of health.
+	refused bool
 }
 
 func (s *source) readStream(ctx context.Context) error {
@@ -46,6 +50,9 @@ func (s *source) readStream(ctx context.Context) error {
 	for failures := 0; s.stream.Wait(ctx) == nil; {
 		if err = p.bind(ctx); err == nil {
 			err = p.pull(ctx)
+			if p.refused = err != nil && s.conn.IsConnected(); err == nil && p.next != "" {
+				s.trouble.Set(nil)
+			}
 		}
 		if err == nil || ctx.Err() != nil {
 			failures = 0
@@ -87,7 +94,9 @@ func (p *puller) bind(ctx context.Context) error {
 	}
 	p.acker.pace(slices.Min(append(info.Config.BackOff, info.Config.AckWait)))
 	p.next = "$JS.API.CONSUMER.MSG.NEXT." + stream + "." + info.Name
-	p.trouble.Set(nil)
+	if p.limits = info.Config; !p.refused {
+		p.trouble.Set(nil)
+	}
 	return nil
 }
 
@@ -123,13 +132,14 @@ func (p *puller) pull(ctx context.Context) error {
 	const headroom = 8 << 10 // for the subjects, which count too
 	p.pulls++
 	reply := p.inbox + "." + strconv.Itoa(p.pulls)
-	room := max(p.env.Limits.Memory/pullShare, int(p.conn.MaxPayload())+headroom)
-	if err := p.conn.PublishRequest(p.next, reply, fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, mostPulled, room, pullLife)); err != nil {
+	room := capped(max(p.env.Limits.Memory/pullShare, int(p.conn.MaxPayload())+headroom), p.limits.MaxRequestMaxBytes)
+	asked, life := capped(mostPulled, p.limits.MaxRequestBatch), capped(pullLife, p.limits.MaxRequestExpires)
+	if err := p.conn.PublishRequest(p.next, reply, fmt.Appendf(nil, `{"batch":%d,"max_bytes":%d,"expires":%d}`, asked, room, life)); err != nil {
 		return err
 	}
-	overdue := time.NewTimer(pullLife + apiTimeout)
+	overdue := time.NewTimer(life + apiTimeout)
 	defer overdue.Stop()
-	for wanted := mostPulled; wanted > 0 && room > 0; {
+	for wanted := asked; wanted > 0 && room > 0; {
 		select {
 		case <-p.queue.arrived:
 		case <-overdue.C:
@@ -162,11 +172,14 @@ func (p *puller) pull(ctx context.Context) error {
 			p.next = ""
 			return nil
 		} else if ending != nil {
-			return judge(ending, wanted < mostPulled)
+			return judge(ending, wanted < asked)
 		}
 	}
 	return nil
 }
+
+// capped returns n, or limit if that is less and not 0.
+func capped[T int | time.Duration](n, limit T) T { return min(n, cmp.Or(limit, n)) }
 
 // judge reads the status that ended a pull.
 func judge(status *nats.Msg, gotSome bool) error {

@@ -30,6 +30,7 @@ func rounds(n int) string {
 func timed(b *testing.B, work func()) {
 	b.SetBytes(int64(len(rounds(1))))
 	b.ResetTimer()
+	b.StartTimer()
 	work()
 	b.StopTimer()
 	b.ReportMetric(float64(b.N*round)/b.Elapsed().Seconds(), "events/s")

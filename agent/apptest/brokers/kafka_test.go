@@ -121,6 +121,17 @@ func TestKafkaLosesNothingInACrash(t *testing.T) {
 	})
 }
 
+func TestKafkaBacklogWaitsInKafka(t *testing.T) {
+	t.Parallel()
+	const records = 20000
+	c, collector := newCluster(t, 2), NewCollector(t)
+	c.fill(strings.Repeat(`"`+strings.Repeat("x", 500)+"\"\n", records))
+	agent := NewHome(t).Serve(Relay(c.consumer(""), Passthrough, collector.Sink(), watching("lag")), "--memory-budget", "8MiB")
+	Eventually(t, "the lag to show", func() bool { return latest(t, agent) == fmt.Sprint(records) || latest(t, agent) == fmt.Sprint(records/2) })
+	collector.Listen().AwaitLines(t, records)
+	Eventually(t, "the lag to go", func() bool { return latest(t, agent) == "0" })
+}
+
 func TestKafkaReadsAgainWhatFailed(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1)
@@ -193,6 +204,18 @@ func TestKafkaWaitsForItsBrokers(t *testing.T) {
 	if r := consumer.Stop(); r.Status != 0 || strings.Count(r.Stderr, "cannot read") != 1 {
 		t.Errorf("status %d:\n%s", r.Status, r.Stderr)
 	}
+}
+
+func TestKafkaWaitsForItsTopic(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	Must(t, c.DeleteTopic("t"))
+	consumer := c.printing(Passthrough, "")
+	consumer.AwaitLog("cannot read.*topic t: UNKNOWN_TOPIC")
+	Must(t, c.CreateTopic("t", 1, nil))
+	c.fill(Numbered(0, 3))
+	awaitAll(t, &consumer.Stdout, Numbered(0, 3))
+	consumer.AwaitLog("reading again")
 }
 
 func TestKafkaOverTLSAndSASL(t *testing.T) {

@@ -61,6 +61,20 @@ func failingOnce(t *testing.T, source string) *Process {
 		connect /pipeline/job to /connector/screen;`), "--debug-connectors", "--grace", "1s")
 }
 
+// watching is the statements of a flow that keep printing one of the source's counters.
+func watching(counter string) string {
+	return `define connector totals from metrics with config = {"interval": "50ms"} end; create connector totals;
+		define connector screen from ` + Stdout + `; create connector screen;
+		define pipeline watch pipeline select event.fields.` + counter + ` from in where event.tags.name == "source" into out; end; create pipeline watch;
+		connect /connector/totals to /pipeline/watch; connect /pipeline/watch to /connector/screen;`
+}
+
+// latest returns the last line that an agent has printed.
+func latest(t *testing.T, agent *Process) string {
+	lines := agent.Stdout.AwaitLines(t, 1)
+	return lines[len(lines)-1]
+}
+
 // distinct returns the lines of text in order, each once.
 func distinct(text string) []string {
 	return slices.Compact(slices.Sorted(strings.Lines(text)))

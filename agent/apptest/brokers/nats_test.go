@@ -123,18 +123,11 @@ func TestCoreNATSCountsWhatItDrops(t *testing.T) {
 	t.Parallel()
 	const sent = 5000
 	b, collector := newBroker(t, server.Options{}), NewCollector(t)
-	counting := `define connector totals from metrics with config = {"interval": "50ms"} end; create connector totals;
-		define connector screen from ` + Stdout + `; create connector screen;
-		define pipeline drops pipeline select event.fields.dropped from in where event.fields.dropped > 0 into out; end; create pipeline drops;
-		connect /connector/totals to /pipeline/drops; connect /pipeline/drops to /connector/screen;`
-	agent := b.subscribed("a", Relay(b.connector(`"subject": "a"`), Passthrough, collector.Sink(), counting), "--memory-budget", "1MiB", "--max-event-size", "64KiB")
+	agent := b.subscribed("a", Relay(b.connector(`"subject": "a"`), Passthrough, collector.Sink(), watching("dropped")), "--memory-budget", "1MiB", "--max-event-size", "64KiB")
 	b.publish("a", strings.Repeat(`"`+strings.Repeat("x", 1000)+"\"\n", sent))
 	agent.AwaitLog("dropped and counted")
 	collector.Listen()
-	Eventually(t, "each message to be delivered or counted", func() bool {
-		totals := agent.Stdout.AwaitLines(t, 1)
-		return totals[len(totals)-1] == fmt.Sprint(sent-collector.Count())
-	})
+	Eventually(t, "each message to be delivered or counted", func() bool { return latest(t, agent) == fmt.Sprint(sent-collector.Count()) })
 }
 
 func TestJetStreamAcknowledgesOnlyWhatWasDelivered(t *testing.T) {
@@ -164,6 +157,20 @@ func TestJetStreamSendsAgainWhatFailed(t *testing.T) {
 	if printed := agent.Stop().Stdout; strings.Count(printed, Numbered(5, 6)) != 2 {
 		t.Errorf("the failed event was not sent again:\n%s", printed)
 	}
+}
+
+func TestJetStreamRespectsAnOperatorsConsumer(t *testing.T) {
+	t.Parallel()
+	b, stream := newStream(t)
+	b.publish("in.a", Numbered(0, 100))
+	reading := func(c jetstream.ConsumerConfig) *Process {
+		_, err := stream.CreateConsumer(t.Context(), c)
+		Must(t, err)
+		return NewHome(t).Serve(Relay(b.connector(`"jetstream": true, "stream": "S", "durable": %q`, c.Durable), Passthrough, Stdout))
+	}
+	limited := reading(jetstream.ConsumerConfig{Durable: "limited", MaxRequestBatch: 7, MaxRequestMaxBytes: 500, MaxRequestExpires: time.Second})
+	awaitAll(t, &limited.Stdout, Numbered(0, 100))
+	reading(jetstream.ConsumerConfig{Durable: "lossy", AckPolicy: jetstream.AckNonePolicy}).AwaitLog("cannot read.*explicit ack policy")
 }
 
 func TestJetStreamSurvivesARestartOfTheServer(t *testing.T) {
