@@ -69,7 +69,7 @@ func (s *server) connector(addresser connector.Addresser) (*connector.Connector,
 		s.pacer = listen.Pacer{} // a peer may be waiting for each reply
 	}
 	return &connector.Connector{
-		Source: s, Sink: s.peers, Resource: s, ByteStream: true,
+		Lends: true, Source: s, Sink: s.peers, Resource: s, ByteStream: true,
 		NewAddresser: func() connector.Addresser { return addresser },
 	}, listen.Positive("write_timeout", s.replies.WriteTimeout)
 }
@@ -228,7 +228,9 @@ func (s *server) enrol(c *connection, conn net.Conn) bool {
 func (s *server) resume(c *connection) {
 	c.parked = false
 	if file, isFile := c.socket.(*os.File); isFile && c.stream.Wait(s.ctx) == nil {
-		if conn, err := net.FileConn(file); err == nil {
+		if conn, err := net.FileConn(file); err == nil && conn.RemoteAddr() == nil {
+			_ = conn.Close() // it was reset while it was parked, and gnet would crash on it
+		} else if err == nil {
 			if c.peer == nil {
 				c.socket, c.wire = nil, nil
 				_ = file.Close()
