@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"temblor/agent/deadletter"
 	"temblor/codec"
@@ -45,12 +46,19 @@ type Group struct {
 
 	ring    *ring.Ring[connector.Batch]
 	queued  atomic.Int64
-	backlog chan struct{}      // wakes one more worker
-	errands chan func(*worker) // for the first worker
+	backlog chan struct{} // wakes an assistant
 	stop    chan struct{}
 	workers sync.WaitGroup
 	patient context.Context // while it lasts, workers wait for memory
 	hurry   context.CancelFunc
+
+	// first is run by whoever holds firstMu: the group's own goroutine, or a source that lends its own.
+	firstMu    sync.Mutex
+	first      *worker
+	assistants int
+	timer      *time.Timer
+	armed      int64 // when the timer is due, or 0
+	stopped    bool
 
 	turnMu sync.Mutex
 	turns  sync.Cond
@@ -61,20 +69,24 @@ type Group struct {
 func Start(sources []*Source, o Options) (*Group, error) {
 	g := &Group{
 		Options: o, sources: sources, serial: o.StepClock, replayable: true, credit: o.Budget.NewCredit(),
-		ring: ring.New[connector.Batch](queueSlots), backlog: make(chan struct{}, 1), errands: make(chan func(*worker)), stop: make(chan struct{}),
+		ring: ring.New[connector.Batch](queueSlots), backlog: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	g.turns.L = &g.turnMu
 	g.survey()
-	first, err := newWorker(g)
-	if err != nil {
+	var err error
+	if g.first, err = newWorker(g); err != nil {
 		return nil, err
 	}
+	g.timer = time.NewTimer(0)
+	g.timer.Stop()
+	g.arm()
 	g.patient, g.hurry = context.WithCancel(context.Background())
-	g.workers.Go(first.lead)
 	if !g.serial && len(g.pipelines) > 0 {
-		for range min(runtime.GOMAXPROCS(0), maxWorkers) - 1 {
-			g.workers.Go(g.assist)
-		}
+		g.assistants = min(runtime.GOMAXPROCS(0), maxWorkers) - 1
+	}
+	g.workers.Go(g.lead)
+	for range g.assistants {
+		g.workers.Go(g.assist)
 	}
 	return g, nil
 }
@@ -106,8 +118,72 @@ func (g *Group) Push(b *connector.Batch) {
 	if g.queued.Load() >= queueBytes {
 		_ = g.Budget.Await(context.Background(), func() bool { return g.queued.Load() <= queueBytes/2 })
 	}
-	g.queued.Add(int64(b.Size()))
-	_ = g.ring.Push(context.Background(), b)
+	size, lends := b.Size(), !b.Returned && g.first.entries[b.Stream.Inlet()].Lends
+	g.queued.Add(int64(size))
+	if !lends || !g.ring.TryPushQuietly(b) {
+		_ = g.ring.Push(context.Background(), b)
+		return
+	}
+	// Waking a goroutine costs as much as many events, so the source works too. It keeps the
+	// assistants supplied first, if its reads are so large that it must be behind.
+	if g.assistants > 0 && size >= connector.ReadSize/2 && g.ring.Len() <= g.assistants {
+		g.callAssistant()
+		return
+	}
+	if !g.firstMu.TryLock() {
+		g.ring.Wake()
+		return
+	}
+	g.first.step()
+	g.arm()
+	g.firstMu.Unlock()
+	if g.ring.Len() > 0 {
+		if g.assistants > 0 {
+			g.callAssistant()
+		} else {
+			g.ring.Wake()
+		}
+	}
+}
+
+func (g *Group) callAssistant() {
+	select {
+	case g.backlog <- struct{}{}:
+	default:
+	}
+}
+
+// lead runs the first worker for the batches that no source did, and for ticks.
+func (g *Group) lead() {
+	for running := true; running; {
+		select {
+		case <-g.ring.Filled():
+			g.run(func(*worker) {})
+		case <-g.timer.C:
+			// Events that arrived in time belong in the window that is about to close.
+			now := time.Now().UnixNano()
+			g.run(func(w *worker) {
+				w.tick(now)
+				g.armed = 0
+			})
+		case <-g.stop:
+			g.run(func(*worker) { g.stopped = true })
+			running = false
+		}
+	}
+}
+
+// arm sets the timer for the next tick. It needs firstMu.
+func (g *Group) arm() {
+	due := g.first.nextTick()
+	if due == g.armed {
+		return
+	}
+	if g.armed = due; due == 0 {
+		g.timer.Stop()
+	} else {
+		g.timer.Reset(time.Until(time.Unix(0, due)))
+	}
 }
 
 // Flush returns once the batches queued so far are handled, and the wanted pipelines have emitted
@@ -118,14 +194,17 @@ func (g *Group) Flush(wanted func(*Pipeline) bool) {
 
 // run has the first worker do something after the batches queued so far, unless the group has stopped.
 func (g *Group) run(errand func(*worker)) (ran bool) {
-	done := make(chan struct{})
-	select {
-	case g.errands <- func(w *worker) { errand(w); close(done) }:
-		<-done
-		return true
-	case <-g.stop:
+	g.firstMu.Lock()
+	defer g.firstMu.Unlock()
+	if g.stopped {
 		return false
 	}
+	// Any batches beyond a ringful were pushed since, and are seen to by their sources.
+	for n := 0; n < queueSlots && g.first.step(); n++ {
+	}
+	errand(g.first)
+	g.arm()
+	return true
 }
 
 // Hurry makes the workers stop waiting for memory.

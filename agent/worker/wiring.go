@@ -38,7 +38,9 @@ type Source struct {
 	Describe func(arena *value.Arena, note []byte) value.Value
 	// Acknowledges is connector.Connector's.
 	Acknowledges bool
-	Out, Err     []Target
+	// Lends is connector.Connector's.
+	Lends    bool
+	Out, Err []Target
 }
 
 // Pipeline is one pipeline of a flow.

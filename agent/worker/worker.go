@@ -88,46 +88,15 @@ func (w *worker) receiver(t Target) event.Receiver {
 	}
 }
 
-// lead is the loop of the group's first worker, which also ticks and flushes.
-func (w *worker) lead() {
-	g := w.group
-	timer := time.NewTimer(0)
-	timer.Stop()
-	for armed := int64(0); ; {
-		if due := w.nextTick(); due != armed {
-			if armed = due; due == 0 {
-				timer.Stop()
-			} else {
-				timer.Reset(time.Until(time.Unix(0, due)))
-			}
-		}
-		select {
-		case <-g.ring.Filled():
-			w.catchUp()
-		case <-timer.C:
-			// Events that arrived in time belong in the window that is about to close.
-			now := time.Now().UnixNano()
-			w.catchUp()
-			w.tick(now)
-			armed = 0
-		case errand := <-g.errands:
-			w.catchUp()
-			errand(w)
-		case <-g.stop:
-			w.catchUp()
-			return
-		}
+// step is next for the first worker, whose ticks follow the events' own time while it is busy.
+func (w *worker) step() bool {
+	if !w.next() {
+		return false
 	}
-}
-
-// catchUp handles at least the batches that are queued now. Any that it leaves were pushed since,
-// and so have signalled the ring again.
-func (w *worker) catchUp() {
-	for n := 0; n < queueSlots && w.next(); n++ {
-		if due := w.nextTick(); due != 0 && due <= w.ctx.IngestNS {
-			w.tick(w.ctx.IngestNS)
-		}
+	if due := w.nextTick(); due != 0 && due <= w.ctx.IngestNS {
+		w.tick(w.ctx.IngestNS)
 	}
+	return true
 }
 
 // next handles one batch, if there is one.
@@ -138,10 +107,7 @@ func (w *worker) next() bool {
 		return false
 	}
 	if g.queued.Add(int64(-b.Size())) >= connector.ReadSize && !g.serial {
-		select {
-		case g.backlog <- struct{}{}:
-		default:
-		}
+		g.callAssistant()
 	}
 	w.position = position
 	w.handle(b)

@@ -21,6 +21,7 @@ import (
 
 // Stdin fills in the source half of `stdio`.
 func Stdin(env *connector.Env, c *connector.Connector) {
+	c.Lends = true
 	c.Source = &source{
 		input: env.Stdin, readSize: connector.ReadSize,
 		options: connector.StreamOptions{Name: "stdin", Origin: event.Origin{Scheme: "tremor-stdin", Host: hostname()}},
@@ -40,7 +41,7 @@ func Source(path string, readSize int, c *connector.Connector) {
 			return meta.Value()
 		},
 	}}
-	c.Source, c.Resource = s, s
+	c.Source, c.Resource, c.Lends = s, s, true
 }
 
 func hostname() string {

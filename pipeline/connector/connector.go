@@ -36,6 +36,9 @@ type Connector struct {
 	CaughtUp func(ctx context.Context) (already bool)
 	// Exclusive means that a second instance would harm the first, as by truncating its file.
 	Exclusive bool
+	// Lends means that the flow may run on the source's goroutine, inside a call on a stream, which
+	// saves waking a worker. Acks then settle there too, so the source holds no lock that they need.
+	Lends bool
 	// Inputs are the sink's ports besides `in`.
 	Inputs []string
 	// ByteStream means that the sink runs messages together, so that they need a terminator.

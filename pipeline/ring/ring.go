@@ -54,13 +54,21 @@ func (r *Ring[T]) claim(side *atomic.Uint64, parity uint64) (*slot[T], uint64) {
 
 // TryPush adds an item unless the ring is full.
 func (r *Ring[T]) TryPush(item *T) bool {
+	pushed := r.TryPushQuietly(item)
+	if pushed {
+		r.Wake()
+	}
+	return pushed
+}
+
+// TryPushQuietly is TryPush for a producer that sees to it by itself that the item is popped.
+func (r *Ring[T]) TryPushQuietly(item *T) bool {
 	s, _ := r.claim(&r.tail, 0)
 	if s == nil {
 		return false
 	}
 	s.item = item
 	s.turn.Add(1)
-	signal(r.filled)
 	return true
 }
 
