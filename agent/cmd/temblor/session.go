@@ -9,8 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"temblor/agent/api"
-	"temblor/agent/station/sessionapi"
 	"temblor/agent/station/task"
 )
 
@@ -18,10 +16,12 @@ import (
 type findSessions func(ctx context.Context) (sessions task.Sessions, done func(), err error)
 
 // sessionEngine decides which engine the commands below `session` talk to. It may add flags to that.
-func sessionEngine(s *settings, _ *cobra.Command) findSessions {
-	return func(context.Context) (task.Sessions, func(), error) {
-		client, err := api.Find(s.stateDir)
-		return sessionapi.Client{API: client}, func() {}, err
+func sessionEngine(s *settings, cmd *cobra.Command) findSessions {
+	var f clusterFlags
+	f.add(cmd.PersistentFlags())
+	return func(ctx context.Context) (task.Sessions, func(), error) {
+		r, err := f.reach(ctx, s)
+		return r.sessions, r.done, err
 	}
 }
 

@@ -15,6 +15,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -71,6 +73,16 @@ func (c *Client) Release() {
 	for _, f := range c.flows {
 		f.release()
 	}
+}
+
+// Programs returns the flows that the client has compiled, by name.
+func (c *Client) Programs() (programs []task.Program) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(c.flows)) {
+		programs = append(programs, c.flows[name].program)
+	}
+	return programs
 }
 
 // NewID returns a random id of 80 bits.

@@ -66,9 +66,17 @@ func (f *flow) reads() bool {
 	return slices.ContainsFunc(f.plan.Tasks, func(t task.Task) bool { return t.Reads })
 }
 
-// Undeploy removes a flow and all that it has stored. Without force, it refuses if a session is
-// open or has results, and first lets what ordinary sources have read run its course.
-func (c *Client) Undeploy(ctx context.Context, name string, force bool) error {
+// Removal is an order to undeploy.
+type Removal struct {
+	Flow  string `json:"flow"`
+	Force bool   `json:"force"`
+	// Timeout is how long to wait for what ordinary sources have read to run its course.
+	Timeout time.Duration `json:"timeout_ns"`
+}
+
+// Undeploy removes a flow and all that it has stored. Unless forced, it refuses to lose anything.
+func (c *Client) Undeploy(ctx context.Context, removal Removal) error {
+	name, force := removal.Flow, removal.Force
 	found, err := load[ledger.Flow](ctx, c.registry, ledger.FlowKey(name))
 	if err != nil {
 		return err
@@ -80,7 +88,7 @@ func (c *Client) Undeploy(ctx context.Context, name string, force bool) error {
 	// A flow that no longer compiles can still be forced out.
 	f, err := c.compiled(found.record)
 	if err == nil && !force {
-		err = f.drain(ctx)
+		err = f.drain(ctx, removal.Timeout)
 	}
 	if err != nil && !force && !errors.Is(err, jet.ErrNoStream) {
 		return err
@@ -126,14 +134,16 @@ func (f *flow) destroyPipes(ctx context.Context, sessions map[string]stored[ledg
 }
 
 // drain returns nil once removing the flow would lose nothing.
-func (f *flow) drain(ctx context.Context) error {
+func (f *flow) drain(ctx context.Context, timeout time.Duration) error {
 	if err := f.checkUnused(ctx); err != nil || !f.reads() {
 		return err
 	}
 	s := f.session(f.id.DefaultSession())
 	err := s.beginClose(ctx, task.Soft, "")
 	if err == nil {
-		err = s.awaitClosed(ctx)
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		err = s.awaitClosed(limited)
 	}
 	if err != nil {
 		return fmt.Errorf("the sources of `%s` are stopped, but what they read is not through; try again, or discard it with --force: %w", f.name, err)

@@ -93,7 +93,7 @@ func TestSourcesAreAcknowledgedHeldBackAndDrained(t *testing.T) {
 	}
 	r.joinAs(r.conn, cluster.Identity{Name: "b", Lease: cluster.DefaultLease, Labels: map[string]string{"sink": "yes"}})
 	r.eventually("the source goes on", func() bool { return acknowledged.Load() > 30 })
-	must(t, r.Undeploy(r.ctx, "main", false))
+	must(t, r.Undeploy(r.ctx, cluster.Removal{Flow: "main", Timeout: patience}))
 	if sunk.Load() < acknowledged.Load() {
 		t.Errorf("%d were acknowledged, and %d reached the sink", acknowledged.Load(), sunk.Load())
 	}
@@ -108,10 +108,10 @@ func TestDeployingAndUndeploying(t *testing.T) {
 		t.Errorf("deploying over it gave %v", err)
 	}
 	r.close(id, task.Soft)
-	if err := r.Undeploy(r.ctx, "main", false); err == nil || !strings.Contains(err.Error(), "1 results") {
+	if err := r.Undeploy(r.ctx, cluster.Removal{Flow: "main", Timeout: patience}); err == nil || !strings.Contains(err.Error(), "1 results") {
 		t.Errorf("undeploying with results waiting gave %v", err)
 	}
-	must(t, r.Undeploy(r.ctx, "main", true))
+	must(t, r.Undeploy(r.ctx, cluster.Removal{Flow: "main", Force: true}))
 	if _, err := r.Show(r.ctx, id); !errors.Is(err, task.ErrNoSession) {
 		t.Errorf("showing its session gave %v", err)
 	}

@@ -33,6 +33,9 @@ const (
 // ErrNoStream means that the stream does not exist.
 var ErrNoStream = jetstream.ErrStreamNotFound
 
+// ErrUnanswered means that Persist has given up.
+var ErrUnanswered = errors.New("tried in vain")
+
 // Conn is a connection to JetStream. It is safe for concurrent use.
 type Conn struct {
 	nc       *nats.Conn
@@ -130,7 +133,7 @@ func Persist[T any](ctx context.Context, attempt func(context.Context) (T, error
 		case ctx.Err() != nil:
 			return result, ctx.Err()
 		case time.Since(began) > Patience:
-			return result, fmt.Errorf("gave up after %v: %w", Patience, Final(err))
+			return result, Final(fmt.Errorf("%w for %v: %w", ErrUnanswered, Patience, err))
 		}
 		select {
 		case <-time.After(pause):
