@@ -74,7 +74,7 @@ func compare(folder, file string, lines []string, limits codec.Limits) error {
 	}
 	first := -1
 	for i := range min(len(want), len(got)) {
-		if value.Equal(want[i], got[i]) || file == rejectedFile && foresees(want[i], got[i]) {
+		if value.Equal(want[i], got[i]) || (file == rejectedFile || file == errFile) && foresees(want[i], got[i]) {
 			got[i] = want[i] // so that it is no line of the diff
 		} else if first < 0 {
 			first = i
@@ -107,7 +107,7 @@ func parse(lines []string, limits codec.Limits) (events []value.Value, err error
 	return events, nil
 }
 
-// foresees lets an expected rejection give only a part of the error.
+// foresees lets an expected failure give only a part of the error.
 func foresees(want, got value.Value) bool {
 	part, _ := want.Get("error")
 	whole, _ := got.Get("error")

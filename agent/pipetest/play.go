@@ -22,6 +22,7 @@ const (
 	expectedFolder = "expected"
 	rejectedFile   = "rejected.jsonl"
 	extension      = ".jsonl"
+	errFile        = expectedFolder + "/" + graph.ErrPort + extension
 	// A long wait between two steps could otherwise be cut into very many windows.
 	maxTicks = 1_000_000
 )

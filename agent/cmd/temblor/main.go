@@ -81,6 +81,9 @@ func rootCommand() *cobra.Command {
 	s := newSettings()
 	root := group("temblor", "Ship logs and metrics through flows written in Tremor's languages",
 		runCommand(s), checkCommand(s), testCommand(s), deadLettersCommand(s), sessionCommand(s),
+		statusCommand(s), topCommand(s), tapCommand(s), pauseCommand(s), resumeCommand(s),
+		graphCommand(s, "graph"), dbgCommand(s), newCommand(), completionsCommand(),
+		stationCommand(s), deployCommand(s), undeployCommand(s),
 		group("server", "Run flows as a service", serverRunCommand(s)),
 	)
 	root.Version, root.SilenceErrors, root.SilenceUsage, root.TraverseChildren = stdlib.Version, true, true, true

@@ -7,17 +7,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"syscall"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"temblor/agent"
 	"temblor/agent/deadletter"
 	"temblor/agent/station/memory"
+	"temblor/agent/terminal"
 	"temblor/agent/worker"
 	"temblor/codec"
 	"temblor/codec/json"
@@ -65,6 +63,7 @@ func run(s *settings, f *runFlags, file string) error {
 		options.Tap = trace(json.Style{Pretty: f.pretty}, s.limits)
 	}
 	a, signals := agent.New(options), stopSignals()
+	defer showProgress(a, flows)()
 	memory.Attach(a)
 	if err := a.Deploy(flows); err != nil {
 		return err
@@ -144,12 +143,7 @@ func printLetters() func(...deadletter.Letter) {
 }
 
 // printable keeps an event's bytes from acting on a terminal.
-func printable(data []byte) string {
-	if utf8.Valid(data) && !bytes.ContainsFunc(data, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
-		return string(data)
-	}
-	return strconv.Quote(string(data))
-}
+func printable(data []byte) string { return terminal.Printable(string(data)) }
 
 func trace(style json.Style, limits codec.Limits) *worker.Tap {
 	return new(worker.Tap(func(_ *event.Context, port string, e event.Event) {
@@ -158,7 +152,7 @@ func trace(style json.Style, limits codec.Limits) *worker.Tap {
 			prefix = "<< "
 		}
 		if text, err := json.Append([]byte(prefix), e.Value, style, limits); err == nil {
-			_, _ = os.Stderr.Write(append(text, '\n'))
+			_, _ = os.Stderr.Write(append(terminal.JSON(text), '\n'))
 		}
 	}))
 }
