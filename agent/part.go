@@ -53,6 +53,8 @@ type PartOptions struct {
 	Queues map[int]flow.Sender
 	// Replayable means that what comes by Inputs comes again if it is not delivered.
 	Replayable bool
+	// Lossless means that what a cancellation or Close cuts short goes to Options.Keep all the same.
+	Lossless bool
 	// Copy tells the state folders of this part's connectors from those of its twins. It may be "".
 	Copy string
 	// Due is called, on any goroutine, when a connector has something for the part. It must not block.
@@ -91,7 +93,7 @@ func (a *Agent) StartPart(o PartOptions) (*Part, error) {
 	p.agent = &Agent{Options: a.Options, Host: noHost{}, part: p, budget: connector.NewCoarseBudget(a.Limits.Memory)}
 	p.agent.current.Store(d)
 	p.agent.Keep = func(letters ...deadletter.Letter) {
-		if !p.Cancelled.Load() {
+		if o.Lossless || !p.Cancelled.Load() {
 			a.Keep(letters...)
 		}
 	}

@@ -26,6 +26,8 @@ func reModule() Module {
 			func(patterns *regexCache) Call { return replacer(patterns, false).call() }),
 		with("replace_all(regex: string, input: string, with: string) -> string", "Replaces every match, as `replace` does the first.",
 			func(patterns *regexCache) Call { return replacer(patterns, true).call() }),
+		with("find_all(regex: string, input: string) -> array",
+			"The text of each match or, where a group took part in it, of the first such group.", finder),
 		with("split(regex: string, input: string) -> array", "The parts between the matches.", splitter),
 	}}
 }
@@ -63,6 +65,29 @@ func splitter(patterns *regexCache) Call {
 		}
 		parts.Append(input.Slice(from, len(input.Str())))
 		return parts.Value(), nil
+	}
+}
+
+func finder(patterns *regexCache) Call {
+	return func(ctx *event.Context, args []value.Value) (value.Value, error) {
+		pattern, err := patterns.get(args[0].Str())
+		if err != nil {
+			return value.Value{}, err
+		}
+		input, found := args[1], ctx.Arena.NewArray(4)
+		matches := pattern.All(input.Str())
+		for spans := matches.Next(); spans != nil; spans = matches.Next() {
+			if err := fits(ctx, found.Len(), 2*itemSize); err != nil {
+				return value.Value{}, err
+			}
+			at := 2
+			for at < len(spans) && spans[at] < 0 {
+				at += 2
+			}
+			at %= len(spans) // the whole match, if no group took part
+			found.Append(input.Slice(spans[at], spans[at+1]))
+		}
+		return found.Value(), nil
 	}
 }
 

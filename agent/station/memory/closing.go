@@ -3,9 +3,14 @@ package memory
 import (
 	"context"
 	"slices"
+	"time"
 
 	"temblor/agent/station/task"
 )
+
+// lastStep is how long the steps in hand get after the grace period. What a cancelled one was
+// running is kept whole, though some of it may have been delivered.
+const lastStep = 100 * time.Millisecond
 
 func harshness(mode task.CloseMode) int {
 	return slices.Index([]task.CloseMode{task.Soft, task.Hard, task.Instant}, mode)
@@ -154,7 +159,11 @@ func (s *session) retire(grace context.Context, why string) (kept int) {
 		s.failure, s.salvage = why+" before the session's work was done", true
 		s.engine.agent.Log.Warn("a session is closed with work undone, which its sources replay or is kept as dead letters",
 			"flow", s.plan.Flow, "session", s.id)
-		s.close(task.Instant)
+		moment, cancel := context.WithTimeout(context.Background(), lastStep)
+		defer cancel()
+		if s.close(task.Hard); s.await(moment, closed) != nil {
+			s.close(task.Instant)
+		}
 	}
 	_ = s.await(context.Background(), closed)
 	kept, s.kept = s.kept, 0

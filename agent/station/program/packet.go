@@ -33,12 +33,20 @@ type outbox struct {
 	full    []task.Packet
 	open    []*draft
 	scratch []byte
+	// lossless is agent.PartOptions's.
+	lossless bool
 }
 
 // draft is the packet that is being filled for one partition of a pipe.
 type draft struct {
 	task.Packet
 	envelope []byte // the last one in Data
+	lastSize int
+}
+
+// fresh returns room for a packet like the last.
+func (d *draft) fresh() []byte {
+	return make([]byte, 0, 256+min(d.lastSize+d.lastSize/4, fullPacket+fullPacket/16))
 }
 
 func (p *Program) newOutbox() *outbox { return &outbox{program: p} }
@@ -56,7 +64,7 @@ func (o *outbox) sender(pipe int) flow.Sender {
 	choose, encoder, enveloper := chooser(p.link(pipe).Pipe, len(drafts)), p.codec.NewEncoder(), p.codec.NewEnveloper()
 	return func(ctx *event.Context, e event.Event) error {
 		partition, err := choose(ctx, e)
-		if err != nil || cancelled(ctx) {
+		if err != nil || o.drops(ctx) {
 			return err
 		}
 		if o.scratch, err = enveloper.Append(o.scratch[:0], ctx.IngestNS, e.Meta); err != nil {
@@ -65,7 +73,7 @@ func (o *outbox) sender(pipe int) flow.Sender {
 		d := &drafts[partition]
 		data, envelope := d.Data, d.envelope
 		if d.Events == 0 {
-			data = append(make([]byte, 0, 256), packetVersion)
+			data = append(d.fresh(), packetVersion)
 		}
 		if string(o.scratch) != string(envelope) {
 			data = append(binary.LittleEndian.AppendUint32(data, uint32(len(o.scratch))<<1|1), o.scratch...)
@@ -92,6 +100,9 @@ func roomy(data []byte) []byte {
 
 func cancelled(ctx *event.Context) bool { return ctx.Cancelled != nil && ctx.Cancelled.Load() }
 
+// drops keeps the errors of cancelled scripts out of the pipes.
+func (o *outbox) drops(ctx *event.Context) bool { return cancelled(ctx) && !o.lossless }
+
 func (o *outbox) resultSender(pipe int) flow.Sender {
 	d, door := &draft{Packet: task.Packet{Pipe: pipe}}, o.program.nodes[o.program.door]
 	encoder := json.Styled(json.Style{}, o.program.agent.Limits).NewEncoder()
@@ -99,8 +110,11 @@ func (o *outbox) resultSender(pipe int) flow.Sender {
 		if tap := door.Tap.Load(); tap != nil {
 			(*tap)(ctx, "in", e)
 		}
+		if d.Data == nil {
+			d.Data = d.fresh()
+		}
 		data, err := encoder.Encode(roomy(d.Data), e.Value)
-		if err == nil && !cancelled(ctx) {
+		if err == nil && !o.drops(ctx) {
 			o.add(d, append(data, '\n'))
 		}
 		return err
@@ -141,6 +155,9 @@ func (o *outbox) add(d *draft, data []byte) {
 
 func (o *outbox) finish(d *draft) {
 	if d.Events > 0 {
+		if d.lastSize = len(d.Data); len(d.Data) < cap(d.Data)/4 && cap(d.Data) > 1024 {
+			d.Data = bytes.Clone(d.Data)
+		}
 		o.full = append(o.full, d.Packet)
 		d.Data, d.Events, d.envelope = nil, 0, nil
 	}

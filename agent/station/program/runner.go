@@ -18,14 +18,12 @@ import (
 type Runner struct {
 	// Part is for StopReading, Unread, Pause and Report.
 	*agent.Part
-	program   *Program
-	session   string
-	out       *outbox
-	inputs    map[int]input // by pipe
-	journaled bool
-	due       chan struct{}
-	timer     *time.Timer
-	armed     int64
+	program *Program
+	out     *outbox
+	inputs  map[int]input // by pipe
+	due     chan struct{}
+	timer   *time.Timer
+	armed   int64
 }
 
 // Start implements task.Program.
@@ -41,7 +39,7 @@ func (p *Program) Start(number, partition int, session string, saved iter.Seq[[]
 	return r, nil
 }
 
-// StartVolatile is Start for an engine that saves nothing. The results have no Changes.
+// StartVolatile is Start for an engine that saves nothing. It is for Advance, and keeps no journal.
 func (p *Program) StartVolatile(number, partition int, session string) (*Runner, error) {
 	return p.start(number, partition, session, false)
 }
@@ -50,11 +48,12 @@ func (p *Program) start(number, partition int, session string, journaled bool) (
 	if number < 0 || number >= len(p.plan.Tasks) {
 		return nil, fmt.Errorf("the flow has no task %d", number)
 	}
-	r := &Runner{program: p, session: session, out: p.newOutbox(), inputs: map[int]input{}, journaled: journaled, due: make(chan struct{}, 1)}
+	r := &Runner{program: p, out: p.newOutbox(), inputs: map[int]input{}, due: make(chan struct{}, 1)}
 	o := agent.PartOptions{
 		Flow: p.flow, Nodes: map[flow.End]*worker.Node{}, Queues: map[int]flow.Sender{},
-		Replayable: journaled || p.Replayable(session), Due: r.signal,
+		Replayable: journaled || p.Replayable(session), Lossless: session == task.DefaultSession, Due: r.signal,
 	}
+	r.out.lossless = o.Lossless
 	reached := p.read
 	if session != task.DefaultSession {
 		reached = p.sent
@@ -198,7 +197,7 @@ func (r *Runner) result(o Outcome, err error) (task.Result, error) {
 }
 
 // Close implements task.Runner.
-func (r *Runner) Close() { r.End(r.session == task.DefaultSession) }
+func (r *Runner) Close() { r.End(false) }
 
 // End is agent.Part.Close.
 func (r *Runner) End(keep bool) (undelivered int) {

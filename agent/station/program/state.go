@@ -32,9 +32,7 @@ func cutSized(data []byte) (part, rest []byte, ok bool) {
 
 func (r *Runner) changes() (record []byte) {
 	for name, state := range r.States {
-		if r.journaled {
-			record = appendEntry(record, name, state.AppendChanges)
-		}
+		record = appendEntry(record, name, state.AppendChanges)
 	}
 	return record
 }
