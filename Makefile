@@ -44,5 +44,24 @@ bench: build ## BENCH=pattern picks benchmarks
 compare: build ## FLUENT_BIT=path TELEGRAF=path; ONLY=pattern picks scenarios
 	go run ./bench/compare -fluent-bit '$(FLUENT_BIT)' -telegraf '$(TELEGRAF)' -only '$(ONLY)' $(COMPARE_FLAGS)
 
+.PHONY: install uninstall packages test-packages
+INSTALL_ENV = PREFIX='$(PREFIX)' SYSCONFDIR='$(SYSCONFDIR)' DESTDIR='$(DESTDIR)'
+ARCHES  ?= amd64 arm64
+FORMATS ?= deb rpm tar
+DIST    ?= dist
+
+install: build ## PREFIX=/usr/local, SYSCONFDIR and DESTDIR
+	stage=$$(mktemp -d) && trap 'rm -rf "$$stage"' EXIT && packaging/stage.sh "$$stage" bin/temblor && \
+		install -D bin/temblor "$$stage/bin/temblor" && $(INSTALL_ENV) "$$stage/install.sh"
+
+uninstall: ## keeps flows and queued data
+	$(INSTALL_ENV) packaging/install.sh uninstall
+
+packages: ## deb, rpm and tarballs in dist/; ARCHES and FORMATS pick some
+	VERSION='$(VERSION)' BUILD="$(BUILD)" ARCHES='$(ARCHES)' FORMATS='$(FORMATS)' DIST='$(DIST)' BINARY='$(BINARY)' packaging/build.sh
+
+test-packages: build ## also builds for arm64 and from a clone; docs/installing.md lists what it needs
+	TEMBLOR_TEST_BINARY=$(CURDIR)/bin/temblor TEMBLOR_TEST_BUILDS=1 go test -count 1 -tags integration -v ./agent/apptest/service
+
 clean:
 	rm -rf bin dist .cache
