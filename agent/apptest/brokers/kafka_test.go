@@ -127,7 +127,9 @@ func TestKafkaBacklogWaitsInKafka(t *testing.T) {
 	c, collector := newCluster(t, 2), NewCollector(t)
 	c.fill(strings.Repeat(`"`+strings.Repeat("x", 500)+"\"\n", records))
 	agent := NewHome(t).Serve(Relay(c.consumer(""), Passthrough, collector.Sink(), watching("lag")), "--memory-budget", "8MiB")
-	Eventually(t, "the lag to show", func() bool { return latest(t, agent) == fmt.Sprint(records) || latest(t, agent) == fmt.Sprint(records/2) })
+	Eventually(t, "the lag to show", func() bool {
+		return latest(t, agent) == fmt.Sprint(records) || latest(t, agent) == fmt.Sprint(records/2)
+	})
 	collector.Listen().AwaitLines(t, records)
 	Eventually(t, "the lag to go", func() bool { return latest(t, agent) == "0" })
 }
