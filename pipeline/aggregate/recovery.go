@@ -65,7 +65,7 @@ func (t *Table) Save(w *journal.Writer, whole bool) {
 	n.rows.Save(w, int(t.rows)+1, whole, func(row uint32) {
 		for i, c := range t.columns {
 			if whole || !t.calls[i].logged {
-				c.save(s, Row(row))
+				c.Save(s, Row(row))
 			}
 		}
 	})
@@ -85,7 +85,7 @@ func (t *Table) Restore(r *journal.Reader) {
 		for i, c := range t.columns {
 			if whole || !t.calls[i].logged {
 				c.reset(row)
-				c.restore(s, row)
+				c.Restore(s, row)
 			}
 		}
 	})
@@ -128,40 +128,40 @@ func (t *Table) replay(r *journal.Reader, operation uint64) {
 }
 
 func (c *cells[T, P]) state(row Row) *T              { return &c.states[row] }
-func (c *cells[T, P]) save(s *saving, row Row)       { P(&c.states[row]).save(s) }
-func (c *cells[T, P]) restore(s *restoring, row Row) { P(&c.states[row]).restore(s) }
+func (c *cells[T, P]) Save(s *saving, row Row)       { P(&c.states[row]).Save(s) }
+func (c *cells[T, P]) Restore(s *restoring, row Row) { P(&c.states[row]).Restore(s) }
 
-func (c *count) save(s *saving)       { s.Int(int64(*c)) }
-func (c *count) restore(s *restoring) { *c = count(s.Int()) }
+func (c *count) Save(s *saving)       { s.Int(int64(*c)) }
+func (c *count) Restore(s *restoring) { *c = count(s.Int()) }
 
-func (s *sum) save(to *saving)         { to.Float(float64(*s)) }
-func (s *sum) restore(from *restoring) { *s = sum(from.Float()) }
+func (s *sum) Save(to *saving)         { to.Float(float64(*s)) }
+func (s *sum) Restore(from *restoring) { *s = sum(from.Float()) }
 
-func (m *mean) save(s *saving)       { s.floats(m.total, m.n) }
-func (m *mean) restore(s *restoring) { *m = mean{s.Float(), s.Float()} }
+func (m *mean) Save(s *saving)       { s.floats(m.total, m.n) }
+func (m *mean) Restore(s *restoring) { *m = mean{s.Float(), s.Float()} }
 
-func (s *variance) save(to *saving)      { to.floats(s.n, s.origin, s.distances, s.squares) }
-func (s *variance) restore(r *restoring) { *s = variance{r.Float(), r.Float(), r.Float(), r.Float()} }
+func (s *variance) Save(to *saving)      { to.floats(s.n, s.origin, s.distances, s.squares) }
+func (s *variance) Restore(r *restoring) { *s = variance{r.Float(), r.Float(), r.Float(), r.Float()} }
 
-func (e *extreme) save(s *saving) {
+func (e *extreme) Save(s *saving) {
 	if s.Bool(e.seen) {
 		s.Float(e.best)
 	}
 }
 
-func (e *extreme) restore(s *restoring) {
+func (e *extreme) Restore(s *restoring) {
 	if e.seen = s.Bool(); e.seen {
 		e.best = s.Float()
 	}
 }
 
-func (k *kept) save(s *saving) {
+func (k *kept) Save(s *saving) {
 	if s.Bool(k.seen) {
 		s.Value(k.value)
 	}
 }
 
-func (k *kept) restore(s *restoring) {
+func (k *kept) Restore(s *restoring) {
 	if k.seen = s.Bool(); k.seen {
 		k.value = s.Value()
 	}

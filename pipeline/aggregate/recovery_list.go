@@ -30,8 +30,8 @@ type restoring struct {
 	collected *int
 }
 
-// save writes the pairs that are new, inner ones first, and then the list itself.
-func (l *list) save(s *saving) {
+// Save writes the pairs that are new, inner ones first, and then the list itself.
+func (l *list) Save(s *saving) {
 	if s.pairs == nil {
 		s.pairs, s.runs = map[*[2]list]int{nil: 0}, map[run]int{}
 	}
@@ -74,7 +74,7 @@ func (s *saving) list(l *list) {
 	}
 }
 
-func (l *list) restore(s *restoring) {
+func (l *list) Restore(s *restoring) {
 	for s.Bool() {
 		pair := &[2]list{s.list(), s.list()}
 		s.Require(pair[0].length > 0 && pair[1].length > 0)

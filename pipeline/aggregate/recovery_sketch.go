@@ -19,7 +19,7 @@ func (s *restoring) bins(add func(bin, count int64) (sound bool)) {
 	}
 }
 
-func (h *hdr) save(s *saving) {
+func (h *hdr) Save(s *saving) {
 	s.Count(len(h.bare))
 	for _, sample := range h.bare {
 		s.Int(sample)
@@ -37,7 +37,7 @@ func (h *hdr) save(s *saving) {
 	s.Int(0)
 }
 
-func (h *hdr) restore(s *restoring) {
+func (h *hdr) Restore(s *restoring) {
 	s.Each(func() {
 		if sample := s.Int(); s.Require(sample >= 0 && sample < hdrCeiling) {
 			h.record(sample)
@@ -56,10 +56,10 @@ func (d *dds) stores() [2]store.Store {
 	return [...]store.Store{d.sketched().GetPositiveValueStore(), d.sketch.GetNegativeValueStore()}
 }
 
-func (d *dds) save(s *saving) {
+func (d *dds) Save(s *saving) {
 	s.Float(d.total)
-	d.least.save(s)
-	d.greatest.save(s)
+	d.least.Save(s)
+	d.greatest.Save(s)
 	s.Count(len(d.bare))
 	s.floats(d.bare...)
 	if !s.Bool(d.sketch != nil) {
@@ -76,12 +76,12 @@ func (d *dds) save(s *saving) {
 	}
 }
 
-func (d *dds) restore(s *restoring) {
+func (d *dds) Restore(s *restoring) {
 	// No float has a bin further out.
 	const furthestBin = 40_000
 	d.total = s.Float()
-	d.least.restore(s)
-	d.greatest.restore(s)
+	d.least.Restore(s)
+	d.greatest.Restore(s)
 	s.Each(func() {
 		if sample := s.Float(); s.Require(math.Abs(sample) <= ddsCeiling) {
 			d.record(sample)

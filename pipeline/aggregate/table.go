@@ -113,8 +113,8 @@ func (t *Table) Results(arena *value.Arena, row Row, results []value.Value) {
 type column interface {
 	grow()
 	reset(row Row)
-	save(s *saving, row Row)
-	restore(s *restoring, row Row)
+	Save(s *saving, row Row)
+	Restore(s *restoring, row Row)
 	Add(row Row, sample value.Value)
 	Merge(dst, src Row)
 	Result(arena *value.Arena, row Row) value.Value
@@ -125,8 +125,8 @@ type accumulator[T any] interface {
 	*T
 	Add(sample value.Value)
 	Merge(later *T)
-	save(s *saving)
-	restore(s *restoring)
+	Save(s *saving)
+	Restore(s *restoring)
 }
 
 type cells[T any, P accumulator[T]] struct{ states []T }

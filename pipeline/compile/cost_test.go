@@ -129,3 +129,33 @@ func TestAccumulatingLoopsAreLinear(t *testing.T) {
 		}
 	}
 }
+
+func TestRunawayScriptsAreRefusedEarly(t *testing.T) {
+	const budget = 2 << 20
+	for _, body := range []string{
+		`let state.m["#{i}-#{j}"] = 1`, `let state["#{i}-#{j}"].n = 1`, `let state.l = array::push(state.l, 1)`,
+		`let state.m = patch state.m of upsert "#{i}-#{j}" => 1 end`, `let m["#{i}-#{j}"] = 1`, `let m = [m]`,
+	} {
+		w := mustWorker(t, `let state = {"m": {}, "l": []}; let m = {}; let all = range::range(0, event);
+			for all of case (i, _) => for all of case (j, _) => `+body+` end end; 1`)
+		w.frame.Context.Limits.Memory = budget
+		var err error
+		n := bytesAllocated(func() { _, err = w.run(t, "2000") })
+		if err == nil || !strings.Contains(err.Error(), "the script needs more") || n > 5*budget {
+			t.Errorf("%s: allocated %d bytes, and gave %v", body, n, err)
+		}
+	}
+}
+
+func TestLargeEventsEarnMoreScratch(t *testing.T) {
+	const budget = 2 << 20
+	w := mustWorker(t, `array::len(for event of case (i, v) => {"i": i, "v": v} end)`)
+	w.frame.Context.Limits.Memory = budget
+	event := "[" + strings.Repeat(`"1234567",`, budget/8/10) + "0]"
+	if _, err := w.run(t, event); err != nil {
+		t.Error(err)
+	}
+	if _, err := w.run(t, "["+strings.Repeat("0,", budget/32)+"0]"); err == nil {
+		t.Error("a run took more than four times the budget")
+	}
+}

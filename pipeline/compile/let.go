@@ -80,7 +80,9 @@ func (p *place) open(f *Frame, n int) (v value.Value, ok bool) {
 		if v, ok = record.OwnField(p.texts[i]); !ok {
 			p.keys[i].add(record, p.texts[i], arena.NewRecord(0).Value())
 			v, _ = record.OwnField(p.texts[i])
-			p.edits.Set(p.texts[i])
+			if p.edits.Set(p.texts[i]); p.inState {
+				f.spent.grown += 2 * heapKeyBytes // the key, and its record
+			}
 		}
 		if p.edits != nil {
 			p.edits = p.edits.Field(p.texts[i])
@@ -88,6 +90,9 @@ func (p *place) open(f *Frame, n int) (v value.Value, ok bool) {
 	}
 	return v, true
 }
+
+// gathers reports whether the place's growth is counted. Counting the keys of an event is too slow.
+func (p *place) gathers() bool { return p.inState || p.local != nil }
 
 func (p *place) notRecord(f *Frame, i int, v value.Value) bool {
 	err := syntax.Errorf(p.path.Segments[i], "cannot set the key %s of %s, which is not a record", quoted(p.texts[i]), kindOf(v))
@@ -132,7 +137,13 @@ func (p *place) store(f *Frame, v value.Value) bool {
 	if !ok || parent.Kind() != value.KindRecord {
 		return ok && p.notRecord(f, last, parent)
 	}
-	p.keys[last].set(parent.Record(), p.texts[last], v)
+	if key := &p.keys[last]; key.compute != nil && p.gathers() {
+		from := length(parent)
+		key.set(parent.Record(), p.texts[last], v)
+		f.grew(parent, from, p.inState)
+	} else {
+		key.set(parent.Record(), p.texts[last], v)
+	}
 	p.edits.Set(p.texts[last])
 	return true
 }
@@ -231,7 +242,12 @@ func (c *compiler) update(e *tree.Let) eval {
 		if result, done, ok := ch.prepare(f, v); done || !ok {
 			return result, ok && p.store(f, result)
 		}
-		v, ok = p.open(f, len(p.keys))
-		return v, ok && ch.apply(f, v, p.edits)
+		if v, ok = p.open(f, len(p.keys)); !ok || !p.gathers() {
+			return v, ok && ch.apply(f, v, p.edits)
+		}
+		from := length(v)
+		ok = ch.apply(f, v, p.edits)
+		f.grew(v, from, p.inState)
+		return v, ok
 	}
 }

@@ -9,10 +9,10 @@ import (
 )
 
 // A run may take one step for each byte of the memory budget, and a few times the budget in
-// scratch, as the arena frees nothing before the event ends. Sharing lets a value stand for far
-// more than it occupies, so a value is measured before anything else walks all of it: when it goes
-// into state, the event or its metadata, into a function that reads it whole, or out of a program
-// that could have inflated it.
+// scratch, as the arena frees nothing before the event ends: twice, and up to four times if what it
+// works on is large. Sharing lets a value stand for far more than it occupies, so a value is
+// measured before anything else walks all of it: when it goes into state, the event or its
+// metadata, into a function that reads it whole, or out of a program that could have inflated it.
 
 // WorkingMemory is the most bytes that one run may allocate under a memory budget.
 func WorkingMemory(budget int) int { return 4 * budget }
@@ -21,11 +21,20 @@ func WorkingMemory(budget int) int { return 4 * budget }
 const (
 	memberWeight = 4
 	itemBytes    = 24
+	// What a key occupies in the index of a large record, and in all in a record on the heap.
+	indexedKeyBytes = 64
+	heapKeyBytes    = 192
+	fewKeys         = 512 // need no index in an arena
+	// scratchPerByte is how much more a run may allocate for each byte that it was given.
+	scratchPerByte = 32
 )
 
 type spending struct {
 	steps int
-	kept  int // bytes put into state
+	kept  int // bytes put into state, which count half: much of a value is often there already
+	grown int // bytes that new members take outside the arena
+	// extra is what the size of its input adds to its allowance. It is found when first needed.
+	extra int
 	// base is one more than what the arena held at the first look, or 0 before that.
 	base  int
 	ropes int // how many were started
@@ -64,13 +73,41 @@ func (f *Frame) affords(at syntax.Node, size int) bool {
 	if f.spent.base == 0 {
 		f.spent.base = used + 1
 	}
-	switch {
+	switch needed := used - f.spent.base + f.spent.kept/2 + f.spent.grown + size; {
 	case size > budget:
 		return f.tooLarge(at)
-	case used-f.spent.base+f.spent.kept+size > WorkingMemory(budget):
-		return f.exceeds(at, "the script needs more", WorkingMemory(budget), "bytes")
+	case needed > 2*budget:
+		return needed <= f.allowance() || f.exceeds(at, "the script needs more", f.allowance(), "bytes")
 	default:
 		return true
+	}
+}
+
+// allowance returns the most bytes that this run may allocate.
+func (f *Frame) allowance() int {
+	budget := f.Context.Limits.Memory
+	if f.spent.extra == 0 {
+		// The members that the run has itself added to state earn it nothing.
+		m := measurement{room: budget + f.spent.grown}
+		m.add(f.State, f.deepest())
+		m.room, m.tooDeep = min(m.room, budget), false
+		for _, v := range append([]value.Value{f.Event, f.Meta, f.Group}, f.Aggregates...) {
+			m.add(v, f.deepest())
+		}
+		f.spent.extra = scratchPerByte * (budget - m.room)
+	}
+	return min(2*budget+f.spent.extra, WorkingMemory(budget))
+}
+
+// grew accounts for the members that a container has gained, which the arena does not see in full.
+func (f *Frame) grew(container value.Value, from int, onHeap bool) {
+	switch gained := max(0, length(container)-from); {
+	case container.Kind() == value.KindRecord && onHeap:
+		f.spent.grown += gained * heapKeyBytes
+	case onHeap:
+		f.spent.grown += gained * 2 * itemBytes
+	case container.Kind() == value.KindRecord && from > fewKeys:
+		f.spent.grown += gained * indexedKeyBytes
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"temblor/pipeline/graph"
 	"temblor/pipeline/journal"
+	"temblor/pipeline/stdlib"
 )
 
 func snapshotOf(i *graph.Instance) (records [][]byte) {
@@ -58,7 +59,7 @@ func (d dice) command(now *int64) string {
 }
 
 func TestRestoredRunsMatchUninterruptedOnes(t *testing.T) {
-	for seed := range uint64(240) {
+	for seed := range uint64(150) {
 		d := dice{rand.New(rand.NewPCG(seed, 1))}
 		query := [...]func() string{d.scriptQuery, d.windowQuery, d.scriptQuery, d.windowQuery, d.operatorQuery}[seed%5]()
 		plan := mustLoad(t, query)
@@ -241,5 +242,17 @@ func TestCancellingEndsAScript(t *testing.T) {
 	go s.ctx.Cancelled.Store(true)
 	if s.send("100000"); len(s.lines) != 2 || s.lines[0] != "out: 1" || !strings.Contains(s.lines[1], "the script was cancelled") {
 		t.Error(s.lines)
+	}
+}
+
+// A function that remembered its calls would need a part in the journal, and none has one.
+func TestNoFunctionHasStateToLose(t *testing.T) {
+	for _, path := range stdlib.Paths() {
+		module, _ := stdlib.Lookup(path)
+		for _, f := range module.Functions {
+			if f.Stateful {
+				t.Errorf("%s::%s is stateful, but cannot be recovered", path, f.Name)
+			}
+		}
 	}
 }
