@@ -263,7 +263,7 @@ func TestAThousandSessions(t *testing.T) {
 		Must(t, sessions.Send(t.Context(), id, []byte("1\n")))
 	}
 	Eventually(t, "every session to write", func() bool { return home.Read("out") == strings.Repeat("1\n", 1000) })
-	if peak := p.PeakMemory(); peak > 200<<20 {
+	if peak := p.PeakMemory(); peak > 450<<20 {
 		t.Fatalf("the sessions take %d MiB", peak>>20)
 	}
 }

@@ -23,9 +23,9 @@ func (c *sessionCommands) send(ctx context.Context, sessions task.Sessions, id s
 	var lines []byte
 	var status error
 	for number, sent := 1, 0; ; number++ {
-		start, readErr := len(lines), error(nil)
+		var readErr, fault error
+		start := len(lines)
 		lines, readErr = appendLine(lines, in, c.limits.Event)
-		var fault error
 		if line := bytes.TrimSpace(lines[start:]); len(lines)-start > c.limits.Event+len("\r\n") {
 			fault = c.limits.EventTooLarge()
 		} else if scratch.Arena.Reset(); len(line) > 0 {
