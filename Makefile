@@ -41,8 +41,9 @@ lint:
 bench: build ## BENCH=pattern picks benchmarks
 	TEMBLOR_TEST_BINARY=$(CURDIR)/bin/temblor go test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchmem ./...
 
-compare: build ## FLUENT_BIT=path TELEGRAF=path; ONLY=pattern picks scenarios
-	go run ./bench/compare -fluent-bit '$(FLUENT_BIT)' -telegraf '$(TELEGRAF)' -only '$(ONLY)' $(COMPARE_FLAGS)
+compare: build ## FLUENT_BIT=path TELEGRAF=path; ONLY=group[/rows] or all; COMPARE_FLAGS=-h says more
+	$(BUILD) -tags noasm -o .cache/temblor-portable ./agent/cmd/temblor
+	go run ./bench/compare -portable .cache/temblor-portable -fluent-bit '$(FLUENT_BIT)' -telegraf '$(TELEGRAF)' -only '$(ONLY)' $(COMPARE_FLAGS)
 
 .PHONY: install uninstall packages test-packages
 INSTALL_ENV = PREFIX='$(PREFIX)' SYSCONFDIR='$(SYSCONFDIR)' DESTDIR='$(DESTDIR)'

@@ -3,6 +3,7 @@ package scenario
 import (
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -24,6 +25,25 @@ func NewGenerator(seed uint64) *Generator {
 // ID returns the text that identifies line n.
 func ID(n int) string { return fmt.Sprintf("%s%07d", mark, n) }
 
+// number finds the ID in a line.
+func number(line string) (int, bool) {
+	_, digits, _ := strings.Cut(line, mark)
+	n, err := strconv.ParseUint(digits[:min(len(digits), len(ID(0))-len(mark))], 10, 31)
+	return int(n), err == nil
+}
+
+// Lines returns n lines, made from a fresh generator.
+func Lines(line func(*Generator, int) string, n int, seed uint64) []string {
+	g, lines := NewGenerator(seed), make([]string, n)
+	for i := range lines {
+		lines[i] = line(g, i)
+	}
+	return lines
+}
+
+// Join returns lines as the bytes of a stream.
+func Join(lines []string) []byte { return []byte(strings.Join(lines, "\n") + "\n") }
+
 func (g *Generator) pick(choices ...string) string { return choices[g.IntN(len(choices))] }
 
 func (g *Generator) percent(p int) bool { return g.IntN(100) < p }
@@ -44,6 +64,8 @@ func (g *Generator) sentence() string {
 	}
 	return strings.Join(words, " ")
 }
+
+func (g *Generator) level() string { return g.pick("info", "info", "info", "warn", "error") }
 
 func (g *Generator) host() string { return fmt.Sprintf("node-%03d", g.IntN(300)) }
 
@@ -69,7 +91,7 @@ const millis = "2006-01-02T15:04:05.000Z"
 // JSON returns a nested line of about 500 bytes. A fifth have the level "error"; 5% have escapes,
 // 5% text beyond ASCII, and 12% an extra key that shifts the others.
 func (g *Generator) JSON(n int) string {
-	message, extra, level := g.sentence(), "", g.pick("info", "info", "info", "warn", "error")
+	message, extra, level := g.sentence(), "", g.level()
 	if g.percent(5) {
 		message += `: \"C:\\spool\"\n\tat frame 3`
 	}
@@ -105,4 +127,19 @@ func (g *Generator) Access(n int) string {
 func (g *Generator) Syslog(n int) string {
 	return fmt.Sprintf("<%d>1 %s %s %s %d M%d - %s %s",
 		g.IntN(192), g.now().Format(millis), g.host(), g.pick("cron", "postfix", "kubelet"), g.IntN(32768), g.IntN(100), ID(n), g.sentence())
+}
+
+// Docker returns a line of Docker's json-file driver, from an application that logs JSON.
+func (g *Generator) Docker(n int) string {
+	logged := fmt.Sprintf(`{"level":"%s","id":"%s","msg":"%s","path":"%s","status":%s}`, g.level(), ID(n), g.sentence(), g.path(), g.status())
+	return fmt.Sprintf(`{"log":%q,"stream":"%s","time":"%s"}`, logged+"\n", g.pick("stdout", "stdout", "stderr"), g.now().Format(time.RFC3339Nano))
+}
+
+// Statsd returns a counter, or one time in four a timer, of 1,000 metrics in all.
+func (g *Generator) Statsd(int) string {
+	metric := g.IntN(1000)
+	if metric%4 == 0 {
+		return fmt.Sprintf("shop_checkout_latency_%d:%d|ms", metric, 1+g.IntN(900))
+	}
+	return fmt.Sprintf("shop_checkout_requests_%d:%d|c", metric, 1+g.IntN(5))
 }

@@ -3,12 +3,13 @@ package scenario
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -16,6 +17,8 @@ import (
 type Load struct {
 	Distinct, Rounds int
 	Seed             uint64
+	// Span is the length of a run that is bound by the clock: a trickle, or an idle spell.
+	Span time.Duration
 }
 
 // Result is what one run measured.
@@ -23,115 +26,185 @@ type Result struct {
 	Events    int
 	CPU, Wall time.Duration
 	Peak      int // bytes
+	// Delays are from socket to socket, in rising order. Only a trickle has them.
+	Delays []time.Duration
 }
 
 // PerCPUSecond returns the headline figure.
 func (r Result) PerCPUSecond() float64 { return float64(r.Events) / r.CPU.Seconds() }
 
 const (
-	// lead is how many events the sender may be ahead of the output, as peers drop what they cannot hold.
+	loopback = "127.0.0.1"
+	// lead is how many usual events the sender may be ahead of the output, as peers drop what they cannot hold.
 	lead      = 100_000
 	timeLimit = 3 * time.Minute
+	// stallLimit is how long the output may stand still.
+	stallLimit = 20 * time.Second
 )
-
-// Run starts binary, a build of p, passes the load through it on loopback and checks the output.
-func (s Scenario) Run(ctx context.Context, p Program, binary string, load Load) (Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeLimit)
-	defer cancel()
-	dir, err := os.MkdirTemp("", "scenario")
-	if err != nil {
-		return Result{}, err
-	}
-	defer os.RemoveAll(dir)
-	r := &run{setting: setting{Scenario: s, Dir: dir, File: filepath.Join(dir, "input.log")}, Load: load, receiver: newReceiver()}
-	listener, err := r.prepare()
-	if err != nil {
-		return Result{}, err
-	}
-	defer listener.Close()
-	go r.serve(listener)
-
-	args, err := p.configure(r.setting)
-	if err != nil {
-		return Result{}, err
-	}
-	var log bytes.Buffer
-	agent := exec.CommandContext(ctx, binary, args...)
-	agent.Stdout, agent.Stderr, agent.WaitDelay = &log, &log, time.Second
-	if err := agent.Start(); err != nil {
-		return Result{}, err
-	}
-	ended := make(chan error)
-	go func() {
-		err := agent.Wait()
-		cancel()
-		ended <- err
-	}()
-	result, err := r.measure(ctx, agent.Process.Pid)
-	cancel()
-	<-ended
-	if err == nil {
-		err = r.verify(s, r.input, load.Rounds)
-	}
-	if err != nil {
-		return Result{}, fmt.Errorf("%s, %s: %w\n%.2000s", s.Name, p, err, &log)
-	}
-	return result, nil
-}
 
 type run struct {
 	setting
 	Load
 	*receiver
-	input   []string
-	round   []byte
-	passing int // lines of a round that have an output
+	input    []string
+	writes   [][]byte // of one round
+	perRound int      // progress at the receiver
+	ahead    int      // rounds
+	secure   *tls.Config
+	launched time.Time
+	sentAt   []time.Time
 }
 
-func (r *run) prepare() (net.Listener, error) {
-	g := NewGenerator(r.Seed)
-	for n := range r.Distinct {
-		line := r.Line(g, n)
-		r.input, r.round = append(r.input, line), append(append(r.round, line...), '\n')
-		if r.passes(line) {
-			r.passing++
-		}
+// Run starts binary, a build of p, passes the load through it on loopback and checks the output.
+func (s Scenario) Run(ctx context.Context, p Program, binary string, load Load) (result Result, err error) {
+	r := s.newRun(load)
+	err = r.withAgent(ctx, p, binary, func(ctx context.Context, pid int) (err error) {
+		result, err = r.measure(ctx, pid)
+		return err
+	})
+	if err == nil {
+		result.Delays, err = r.verify()
 	}
-	if r.FromFile {
-		if err := r.writeFile(); err != nil {
-			return nil, err
-		}
-	}
-	spare, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, err
+		return Result{}, fmt.Errorf("%s, %s: %w", s.Name, p, err)
+	}
+	return result, nil
+}
+
+// Rest is what an agent costs with nothing to do.
+type Rest struct {
+	// Ready is from the launch until it listens, and CPU what it then used in the load's Span.
+	Ready, CPU time.Duration
+	Resident   int // bytes
+}
+
+// Idle starts binary, a build of p, and sends it nothing.
+func (s Scenario) Idle(ctx context.Context, p Program, binary string, load Load) (rest Rest, err error) {
+	r := s.newRun(Load{})
+	err = r.withAgent(ctx, p, binary, func(ctx context.Context, pid int) error {
+		if _, err := r.connect(ctx); err != nil {
+			return err
+		}
+		rest.Ready = time.Since(r.launched)
+		time.Sleep(load.Span / 4) // for the rest of its start
+		before, _ := CPUTime(pid)
+		time.Sleep(load.Span)
+		after, err := CPUTime(pid)
+		if rest.CPU = after - before; err == nil {
+			rest.Resident, err = memory(pid, "VmRSS:")
+		}
+		return err
+	})
+	return rest, err
+}
+
+func (s Scenario) newRun(load Load) *run {
+	r := &run{setting: setting{Scenario: s}, Load: load, receiver: newReceiver(s.Ledger), ahead: max(1, lead/max(1, load.Distinct))}
+	r.Distinct, r.Rounds = load.Distinct/max(1, s.Bulk), max(1, load.Rounds/max(1, s.Brevity))
+	if s.Rate > 0 {
+		r.Distinct, r.Rounds = int(load.Span.Seconds()*float64(s.Rate)), 1
+	}
+	r.input = Lines(s.Line, max(r.Distinct, 10), load.Seed)
+	for _, line := range r.input {
+		r.perRound += s.worth(line)
+	}
+	return r
+}
+
+// withAgent runs the agent for as long as work takes. work's context ends if the agent does.
+func (r *run) withAgent(ctx context.Context, p Program, binary string, work func(ctx context.Context, pid int) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	defer cancel()
+	if r.Dir, err = os.MkdirTemp("", "scenario"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(r.Dir)
+	if err := r.prepare(); err != nil {
+		return err
+	}
+	if err := r.listen(ctx); err != nil {
+		return err
+	}
+	args, err := p.configure(r.setting)
+	if err != nil {
+		return err
+	}
+	var log bytes.Buffer
+	agent := exec.CommandContext(ctx, binary, args...)
+	agent.Stdout, agent.Stderr, agent.WaitDelay = &log, &log, time.Second
+	r.launched = time.Now()
+	if err := agent.Start(); err != nil {
+		return err
+	}
+	ended := make(chan struct{})
+	go func() {
+		_ = agent.Wait()
+		cancel()
+		close(ended)
+	}()
+	err = work(ctx, agent.Process.Pid)
+	cancel()
+	<-ended
+	if err != nil {
+		return fmt.Errorf("%w\n%.2000s", err, &log)
+	}
+	return nil
+}
+
+func (r *run) prepare() (err error) {
+	if r.writes, err = r.cut(r.input); err == nil && r.FromFile {
+		err = r.writeFiles()
+	}
+	if err == nil && r.TLS {
+		r.secure, err = certify(r.Dir)
+	}
+	return err
+}
+
+// Listen returns a listener on loopback for an agent's output, with its port and a free one for the agent's input.
+func Listen() (listener net.Listener, in, out int, err error) {
+	spare, err := net.Listen("tcp", loopback+":0")
+	if err != nil {
+		return nil, 0, 0, err
 	}
 	defer spare.Close()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err == nil {
-		r.In, r.Out = spare.Addr().(*net.TCPAddr).Port, listener.Addr().(*net.TCPAddr).Port
+	if listener, err = net.Listen("tcp", loopback+":0"); err != nil {
+		return nil, 0, 0, err
 	}
-	return listener, err
+	return listener, spare.Addr().(*net.TCPAddr).Port, listener.Addr().(*net.TCPAddr).Port, nil
 }
 
-func (r *run) writeFile() error {
-	file, err := os.Create(r.File)
-	for n := 0; n < r.Rounds && err == nil; n++ {
-		_, err = file.Write(r.round)
+// listen receives output until ctx ends.
+func (r *run) listen(ctx context.Context) error {
+	listener, in, out, err := Listen()
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, file.Close())
+	r.In, r.Out = in, out
+	if r.TLS {
+		listener = tls.NewListener(listener, r.secure)
+	}
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	if r.HTTP != "" {
+		go r.serveHTTP(listener, r.HTTP)
+	} else {
+		go r.serve(listener)
+	}
+	return nil
 }
 
 func (r *run) measure(ctx context.Context, pid int) (Result, error) {
 	var before time.Duration
-	start := time.Now()
+	start := r.launched
 	if !r.FromFile {
 		conn, err := r.connect(ctx)
 		if err != nil {
 			return Result{}, err
 		}
-		defer conn.Close()
-		before, _ = cpuTime(pid)
+		if r.Rate > 0 {
+			time.Sleep(r.Span / 10) // the rest of its start would outweigh a trickle
+		}
+		before, _ = CPUTime(pid)
 		start = time.Now()
 		if err := r.send(ctx, conn); err != nil {
 			return Result{}, err
@@ -140,40 +213,37 @@ func (r *run) measure(ctx context.Context, pid int) (Result, error) {
 	if err := r.await(ctx, r.Rounds); err != nil {
 		return Result{}, err
 	}
-	after, cpuErr := cpuTime(pid)
-	peak, peakErr := peakMemory(pid)
-	return Result{Events: r.Distinct * r.Rounds, CPU: after - before, Wall: time.Since(start), Peak: peak}, errors.Join(cpuErr, peakErr)
-}
-
-func (r *run) connect(ctx context.Context) (net.Conn, error) {
-	for ; ; time.Sleep(10 * time.Millisecond) {
-		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", r.In))
-		if err == nil || ctx.Err() != nil {
-			return conn, err
-		}
-	}
-}
-
-func (r *run) send(ctx context.Context, conn net.Conn) error {
-	for sent := range r.Rounds {
-		if err := r.await(ctx, sent+1-max(1, lead/r.Distinct)); err != nil {
-			return err
-		}
-		if _, err := conn.Write(r.round); err != nil {
-			return err
-		}
-	}
-	return nil
+	after, cpuErr := CPUTime(pid)
+	peak, peakErr := PeakMemory(pid)
+	return Result{Events: len(r.input) * r.Rounds, CPU: after - before, Wall: time.Since(start), Peak: peak}, errors.Join(cpuErr, peakErr)
 }
 
 // await returns once the output of the given number of rounds has arrived.
 func (r *run) await(ctx context.Context, rounds int) error {
-	for want := int64(rounds * r.passing); r.lines.Load() < want; {
-		select {
-		case <-time.After(time.Millisecond):
-		case <-ctx.Done():
-			return fmt.Errorf("only %d of %d lines came out", r.lines.Load(), r.Rounds*r.passing)
+	want, got, moved := int64(rounds*r.perRound), int64(0), time.Now()
+	poll(ctx, func() bool {
+		if now := r.progress.Load(); now > got {
+			got, moved = now, time.Now()
 		}
+		return got >= want || time.Since(moved) > stallLimit
+	})
+	if got < want {
+		return fmt.Errorf("only %d of %d came out", got, r.Rounds*r.perRound)
 	}
 	return nil
+}
+
+func (r *run) verify() (delays []time.Duration, err error) {
+	if r.Ledger != nil {
+		return nil, r.balance(r.Ledger, r.input, r.Rounds)
+	}
+	arrivals, err := r.pair(r.Scenario, r.input, r.Rounds)
+	if err != nil {
+		return nil, err
+	}
+	for n, sent := range r.sentAt {
+		delays = append(delays, arrivals[n].Sub(sent))
+	}
+	slices.Sort(delays)
+	return delays, nil
 }

@@ -2,7 +2,7 @@
 parsers: [{name: lines, format: json}]
 pipeline:
   {{if .FromFile -}}
-  inputs: [{name: tail, path: "{{.File}}", db: "{{.Dir}}/tail.db", read_from_head: true, parser: lines, mem_buf_limit: 50M, {{template "buffers"}} }]
+  inputs: [{ {{template "tail" .}}, parser: lines}]
   {{- else -}}
   inputs: [{ {{template "tcp" .}}, format: json}]
   {{- end}}

@@ -1,0 +1,4 @@
+{{template "service"}}
+pipeline:
+  inputs: [{ {{template "tail" .}}, multiline.parser: docker}]
+  {{template "outputs" .}}

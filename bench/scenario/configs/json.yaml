@@ -1,0 +1,4 @@
+{{template "service"}}
+pipeline:
+  inputs: [{ {{template "tcp" .}}, format: json}]
+  {{template "outputs" .}}
