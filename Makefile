@@ -45,6 +45,19 @@ compare: build ## FLUENT_BIT=path TELEGRAF=path; ONLY=group[/rows] or all; COMPA
 	$(BUILD) -tags noasm -o .cache/temblor-portable ./agent/cmd/temblor
 	go run ./bench/compare -portable .cache/temblor-portable -fluent-bit '$(FLUENT_BIT)' -telegraf '$(TELEGRAF)' -only '$(ONLY)' $(COMPARE_FLAGS)
 
+.PHONY: bench-gate release
+
+bench-gate: ## HEAD against the last tag, or BASE=commit; GATE_FLAGS=-h says more
+	go run ./bench/gate -base '$(BASE)' $(GATE_FLAGS)
+
+# Lines of a recipe, not prerequisites, so that they run in turn under -j too.
+release: ## lint, tests and the gate, and only then packages
+	@git diff --quiet HEAD || { echo 'release: commit your changes first, as the gate judges HEAD' >&2; exit 1; }
+	$(MAKE) lint
+	$(MAKE) test
+	$(MAKE) bench-gate
+	$(MAKE) packages
+
 .PHONY: install uninstall packages test-packages
 INSTALL_ENV = PREFIX='$(PREFIX)' SYSCONFDIR='$(SYSCONFDIR)' DESTDIR='$(DESTDIR)'
 ARCHES  ?= amd64 arm64
