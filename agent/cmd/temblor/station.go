@@ -19,6 +19,9 @@ import (
 	"temblor/pipeline/stdlib"
 )
 
+// loneLease spares a station that is a cluster by itself the waking. Nobody waits for it to run out.
+const loneLease = time.Minute
+
 type stationFlags struct {
 	serverFlags
 	cluster clusterFlags
@@ -59,6 +62,7 @@ func runStation(s *settings, v *service, f *stationFlags) error {
 	options, log := v.agentOptions()
 	defer log.Flush()
 	if c.NATS == nil {
+		c.Lease = max(c.Lease, loneLease)
 		if err := options.State.Lock(); err != nil {
 			return err
 		}

@@ -127,7 +127,7 @@ func piped(b *testing.B, url string, events []byte) {
 }
 
 func plain(b *testing.B, url string, replicas int, events []byte) {
-	must(b, dial(b, url).CreateBucket(b.Context(), "ready")) // waits for the cluster to form
+	must(b, dial(b, url).CreateBucket(b.Context(), "ready", false)) // waits for the cluster to form
 	nc, err := nats.Connect(url)
 	must(b, err)
 	defer nc.Close()

@@ -53,7 +53,7 @@ type Client struct {
 // NewClient makes the buckets if they are not there. The connection stays the caller's to close.
 func NewClient(ctx context.Context, conn *jet.Conn, options Options) (*Client, error) {
 	for _, bucket := range []string{ledger.Registry, ledger.Leases} {
-		if err := conn.CreateBucket(ctx, bucket); err != nil {
+		if err := conn.CreateBucket(ctx, bucket, bucket == ledger.Leases); err != nil {
 			return nil, err
 		}
 	}

@@ -143,6 +143,16 @@ func (f *flow) session(id string) session { return session{f, f.id.Session(id), 
 
 func (s session) isDefault() bool { return s.id == s.flow.id.DefaultSession() }
 
+// defaultPrefix and a flow's name are how people name its default session.
+const defaultPrefix = task.DefaultSession + "@"
+
+func (s session) shownID() string {
+	if s.isDefault() {
+		return defaultPrefix + s.name
+	}
+	return s.id
+}
+
 func (s session) loadGate(ctx context.Context) (stored[ledger.Gate], error) {
 	return load[ledger.Gate](ctx, s.stream, s.Gate())
 }

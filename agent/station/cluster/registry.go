@@ -163,7 +163,8 @@ func (f *flow) checkUnused(ctx context.Context) error {
 			return err
 		}
 		if _, results := backlog.Split(f.plan); results.Events > 0 || gate.record.State != task.Closed && !f.session(id).isDefault() {
-			return fmt.Errorf("the session %s of `%s` is %s, with %d results to receive; finish it, or discard it with --force", id, f.name, gate.record.State, results.Events)
+			return fmt.Errorf("the session %s of `%s` is %s, with %d results to receive; finish it, or discard it with --force",
+				f.session(id).shownID(), f.name, gate.record.State, results.Events)
 		}
 	}
 	return nil

@@ -64,9 +64,17 @@ type found struct {
 }
 
 func (c *Client) find(ctx context.Context, id string) (found, error) {
+	key := id
+	if name, ok := strings.CutPrefix(id, defaultPrefix); ok {
+		if f, err := c.deployed(ctx, name, ""); err != nil {
+			return found{}, err
+		} else if f != nil {
+			key = f.id.DefaultSession()
+		}
+	}
 	// The second look is for a session that was freed between the reads.
-	for looks := 0; looks < 2 && ledger.IsID(id); looks++ {
-		entry, err := load[ledger.Entry](ctx, c.registry, ledger.EntryKey(id))
+	for looks := 0; looks < 2 && ledger.IsID(key); looks++ {
+		entry, err := load[ledger.Entry](ctx, c.registry, ledger.EntryKey(key))
 		if err != nil || entry.record.Final != nil {
 			return found{final: entry.record.Final}, err
 		}
@@ -80,7 +88,7 @@ func (c *Client) find(ctx context.Context, id string) (found, error) {
 		if f == nil {
 			break
 		}
-		s := f.session(id)
+		s := f.session(key)
 		if gate, err := s.loadGate(ctx); gate.seq != 0 || err != nil && !errors.Is(err, jet.ErrNoStream) {
 			return found{session: s, gate: gate}, err
 		}
@@ -133,6 +141,9 @@ func (c *Client) awaitRoom(ctx context.Context, id string) (found, error) {
 		if s.gate.record.State != task.Open {
 			return s, fmt.Errorf("`%s`: %w", id, task.ErrNotOpen)
 		}
+		if s.isDefault() {
+			return s, errors.New("a flow's default session takes only what its sources read")
+		}
 		if behind, err := s.behind(ctx); !behind || err != nil {
 			return s, err
 		}
@@ -160,13 +171,17 @@ func (c *Client) Receive(ctx context.Context, id string, deliver func(lines []by
 	if err := c.listen(ctx, func(string) { news.give() }, ledger.Bell(s.Results()), ledger.Bell(s.Gate())); err != nil {
 		return err
 	}
+	var purged uint64
 	for {
 		// The gate is read first, so that nothing can come after the last results.
 		gate, err := s.loadGate(ctx)
+		if errors.Is(err, jet.ErrNoStream) {
+			return fmt.Errorf("`%s`: %w; its flow was undeployed", id, task.ErrNoSession)
+		}
 		if err != nil || gate.seq == 0 {
 			return err
 		}
-		switch err := s.receiveQueued(ctx, gate.seq, deliver); {
+		switch err := s.receiveQueued(ctx, gate.seq, &purged, deliver); {
 		case errors.Is(err, errFenced):
 			continue
 		case err != nil:
@@ -181,7 +196,7 @@ func (c *Client) Receive(ctx context.Context, id string, deliver func(lines []by
 	}
 }
 
-func (s session) receiveQueued(ctx context.Context, gate uint64, deliver func(lines []byte) error) error {
+func (s session) receiveQueued(ctx context.Context, gate uint64, purged *uint64, deliver func(lines []byte) error) error {
 	at, err := load[ledger.Cursor](ctx, s.stream, s.Exit())
 	if err != nil {
 		return err
@@ -198,13 +213,19 @@ func (s session) receiveQueued(ctx context.Context, gate uint64, deliver func(li
 	defer in.close()
 	var lines []byte
 	for {
-		d, err := in.next(ctx, at.record.Through)
+		d, err := in.next(ctx, at.record.Through, mostStep)
 		if err != nil {
 			return err
 		}
+		// Before the first delivery, this is what a receiver that died may have left undone.
+		if *purged < at.record.Through {
+			if err := s.stream.Purge(ctx, s.Results(), at.record.Through); err != nil {
+				return err
+			}
+			*purged = at.record.Through
+		}
 		if d.through == 0 {
-			// A receiver that died may have left this undone.
-			return s.stream.Purge(ctx, s.Results(), at.record.Through)
+			return nil
 		}
 		lines = lines[:0]
 		for _, p := range d.packets {
@@ -222,11 +243,6 @@ func (s session) receiveQueued(ctx context.Context, gate uint64, deliver func(li
 			return err
 		}
 		in.done()
-		if len(lines) > stepBytes/4 {
-			if err := s.stream.Purge(ctx, s.Results(), d.through); err != nil {
-				return err
-			}
-		}
 	}
 }
 
@@ -298,7 +314,7 @@ func (c *Client) show(ctx context.Context, id string, live []ledger.Lease) (task
 func (s session) describe(gate ledger.Gate, backlog ledger.Tally, live []ledger.Lease) task.Session {
 	_, results := backlog.Split(s.plan)
 	d := task.Session{
-		ID: s.id, Flow: s.name, State: gate.State, Opened: gate.Opened, Mode: gate.Mode,
+		ID: s.shownID(), Flow: s.name, State: gate.State, Opened: gate.Opened, Mode: gate.Mode,
 		Discarded: gate.Discarded, Results: results.Events, Failure: gate.Failure,
 	}
 	for i, pipe := range s.plan.Pipes {

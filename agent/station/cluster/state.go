@@ -31,10 +31,10 @@ func (w *worker) recover(ctx context.Context) error {
 		wanted := true
 		for after := cursor.StateAfter; left > 0 && wanted && readErr == nil; {
 			before := left
-			readErr = w.records(ctx, subject, after, func(record []byte, seq uint64) (bool, error) {
+			readErr = w.records(ctx, subject, after, func(record []byte, seq uint64) bool {
 				wanted, after = yield(record), seq
 				left--
-				return wanted && left > 0, nil
+				return wanted && left > 0
 			})
 			if readErr == nil && left == before {
 				readErr = fault{fmt.Errorf("%d records are missing from %s", left, subject)}

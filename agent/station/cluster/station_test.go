@@ -85,10 +85,10 @@ func TestSourcesAreAcknowledgedHeldBackAndDrained(t *testing.T) {
 	r.join("a")
 	r.eventually("the backlog is full", func() bool { return acknowledged.Load() >= 10 })
 	time.Sleep(300 * time.Millisecond)
-	if s := r.show(r.deployment().DefaultSession()); acknowledged.Load() != 10 || s.Streams[1].Depth != 10 {
+	if s := r.show("default@main"); acknowledged.Load() != 10 || s.Streams[1].Depth != 10 {
 		t.Fatalf("%d were acknowledged: %+v", acknowledged.Load(), s)
 	}
-	if _, err := r.Close(r.ctx, r.deployment().DefaultSession(), task.Instant); err == nil {
+	if _, err := r.Close(r.ctx, "default@main", task.Instant); err == nil {
 		t.Error("the default session was closed")
 	}
 	r.joinAs(r.conn, cluster.Identity{Name: "b", Lease: cluster.DefaultLease, Labels: map[string]string{"sink": "yes"}})

@@ -41,6 +41,7 @@ type worker struct {
 	at               stored[ledger.Cursor]
 	runner           task.Runner
 	in               *inbox
+	stepSize         int
 	// What has been consumed and not purged.
 	staleBytes, staleSteps int
 	staleHold              bool
@@ -115,6 +116,7 @@ func (w *worker) serve(ctx context.Context) error {
 	defer w.runner.Close()
 	w.in = w.inbox(w.Queue(w.slot), w.slot.Partition)
 	defer w.in.close()
+	w.stepSize = leastStep
 	// An earlier owner may have died before purging.
 	w.staleSteps, w.staleHold, w.unchecked = 1, true, w.client.options.Backlog
 	for queued := true; !w.yielding.Load(); {
@@ -125,7 +127,7 @@ func (w *worker) serve(ctx context.Context) error {
 		var err error
 		due := false
 		if queued {
-			d, err = w.in.next(ctx, w.at.record.Through)
+			d, err = w.in.next(ctx, w.at.record.Through, w.stepSize)
 			queued = d.through != 0
 		} else {
 			due, err = w.idle(ctx)
@@ -225,11 +227,13 @@ func (w *worker) step(ctx context.Context, d delivery) (err error) {
 		return err
 	}
 	var result task.Result
+	began, unchecked := time.Now(), w.unchecked
 	if d.flush {
 		result, err = w.runner.Flush(ctx)
 	} else {
 		result, err = w.runner.Step(ctx, d.packets)
 	}
+	took := time.Since(began)
 	if err != nil {
 		err = fault{err}
 	} else {
@@ -243,6 +247,9 @@ func (w *worker) step(ctx context.Context, d delivery) (err error) {
 	}
 	w.in.done()
 	w.failures, w.faults = 0, 0
+	if next := nextStepSize(w.stepSize, took, w.unchecked-unchecked); next < w.stepSize || d.size >= w.stepSize {
+		w.stepSize = next
+	}
 	if w.staleBytes >= purgeBytes || w.staleSteps >= purgeSteps {
 		if err := w.purge(ctx); err != nil {
 			return err
@@ -291,9 +298,7 @@ func (w *worker) store(ctx context.Context, d delivery, result task.Result) erro
 	w.ring(queued...)
 	w.staleHold = w.staleHold || held && !result.Holding
 	w.staleSteps += min(int(d.through), 1)
-	for _, p := range d.packets {
-		w.staleBytes += len(p.Data)
-	}
+	w.staleBytes += d.size
 	for _, p := range result.Packets {
 		w.unchecked += int64(len(p.Data))
 	}

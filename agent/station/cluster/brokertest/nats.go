@@ -16,8 +16,14 @@ import (
 
 const patience = 2 * time.Minute
 
-// natsServer is the server's command in the module that stations embed. Go keeps it in its build cache.
-var natsServer = sync.OnceValues(func() ([]byte, error) { return exec.Command("go", "tool", "-n", "nats-server").Output() })
+// natsServer is the server's command in the module that stations embed, which Go keeps in its build
+// cache, unless the environment names another.
+var natsServer = sync.OnceValues(func() ([]byte, error) {
+	if other := os.Getenv("TEMBLOR_TEST_NATS_SERVER"); other != "" {
+		return []byte(other), nil
+	}
+	return exec.Command("go", "tool", "-n", "nats-server").Output()
+})
 
 // NATS is one nats-server process with JetStream, or a cluster of them.
 type NATS struct {

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -41,12 +42,12 @@ type Conn struct {
 	nc       *nats.Conn
 	js       jetstream.JetStream
 	inFlight chan struct{}
-	stop     func() // the embedded server, if any
+	embedded *server.Server // or nil
 }
 
 func newConn(nc *nats.Conn) (*Conn, error) {
 	js, err := jetstream.New(nc)
-	return &Conn{nc: nc, js: js, inFlight: make(chan struct{}, mostInFlight), stop: func() {}}, err
+	return &Conn{nc: nc, js: js, inFlight: make(chan struct{}, mostInFlight)}, err
 }
 
 // Dial connects to an outside server. With wait it tries until ctx ends, and otherwise once.
@@ -97,7 +98,9 @@ func checkVersion(nc *nats.Conn) (*Conn, error) {
 // Close ends the connection, and the embedded server if there is one.
 func (c *Conn) Close() {
 	c.nc.Close()
-	c.stop()
+	if c.embedded != nil {
+		shutDown(c.embedded)
+	}
 }
 
 // MaxData is the most data that one message may have.

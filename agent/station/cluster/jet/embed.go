@@ -25,19 +25,23 @@ func Embed(dir string, log *slog.Logger) (*Conn, error) {
 	logger := &serverLog{log: log.With("component", "jetstream")}
 	s.SetLogger(logger, false, false)
 	s.Start()
-	stop := func() { s.Shutdown(); s.WaitForShutdown() }
 	if fatal := logger.fatal.Load(); fatal != nil {
-		stop()
+		shutDown(s)
 		return nil, errors.New("starting the embedded JetStream: " + *fatal)
 	}
 	nc, err := nats.Connect("", nats.InProcessServer(s), nats.MaxReconnects(-1), nats.Timeout(Patience))
 	if err != nil {
-		stop()
+		shutDown(s)
 		return nil, fmt.Errorf("starting the embedded JetStream: %w", err)
 	}
 	c, err := newConn(nc)
-	c.stop = stop
+	c.embedded = s
 	return c, err
+}
+
+func shutDown(s *server.Server) {
+	s.Shutdown()
+	s.WaitForShutdown()
 }
 
 // serverLog implements server.Logger.

@@ -41,10 +41,15 @@ func (c *Conn) CreateStream(ctx context.Context, name, filter string) error {
 	})
 }
 
-// CreateBucket makes a key-value bucket in which a value may have a time to live, unless it exists.
-func (c *Conn) CreateBucket(ctx context.Context, name string) error {
+// CreateBucket makes a key-value bucket in which a value may have a time to live, unless it
+// exists. A fleeting one is of no use once its writers are gone, so an embedded server keeps it in RAM.
+func (c *Conn) CreateBucket(ctx context.Context, name string, fleeting bool) error {
+	storage := jetstream.FileStorage
+	if fleeting && c.embedded != nil {
+		storage = jetstream.MemoryStorage
+	}
 	return c.create(ctx, c.Bucket(name), func(ctx context.Context, replicas int) error {
-		_, err := c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, Replicas: replicas, LimitMarkerTTL: time.Second})
+		_, err := c.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: name, Replicas: replicas, Storage: storage, LimitMarkerTTL: time.Second})
 		return err
 	})
 }
