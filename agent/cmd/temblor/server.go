@@ -114,6 +114,7 @@ func serve(s *settings, v *service, f *serverFlags, paths []string) error {
 	monitor.Enter(api.Running)
 	a.Log.Info("ready", "version", stdlib.Version, "flows", len(flows))
 	v.Ready(v.status(a))
+	shedStartupPages()
 
 	for {
 		select {
