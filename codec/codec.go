@@ -66,6 +66,8 @@ type Traits struct {
 	// NewSplitter finds the frames of a byte stream that no preprocessor has cut up. If it is nil,
 	// each read or message is a frame.
 	NewSplitter func() Splitter
+	// OneFrame, if set, may take a whole datagram or message as one frame, sparing it the splitter.
+	OneFrame func(message []byte) (frame []byte, one bool)
 	// Records means that the splitter knows better than a line-splitting preprocessor where a frame
 	// ends, as in CSV, whose quoted fields hold line breaks.
 	Records bool
@@ -77,6 +79,9 @@ type Traits struct {
 	// StatefulEncoder means that a sink needs one encoder, which sees its events in order.
 	StatefulEncoder bool
 }
+
+// AsItIs is the OneFrame of a format that has no frames of its own within a message.
+func AsItIs(message []byte) (frame []byte, one bool) { return message, true }
 
 // Splitter finds where the frames of one stream end.
 type Splitter interface {

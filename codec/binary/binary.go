@@ -9,7 +9,7 @@ import (
 
 // New returns the codec.
 func New(settings value.Value, limits codec.Limits) (codec.Codec, error) {
-	return wire.Fixed(settings, codec.Traits{Name: "binary"}, limits, decode, write)
+	return wire.Fixed(settings, codec.Traits{Name: "binary", OneFrame: codec.AsItIs}, limits, decode, write)
 }
 
 func decode(frame []byte, _ *codec.Input) (value.Value, error) { return value.Bytes(frame), nil }

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"temblor/codec"
-	"temblor/codec/lines"
 )
 
 var errUnsplittable = errors.New("the input ends in an unfinished frame")
@@ -14,18 +13,6 @@ var errUnsplittable = errors.New("the input ends in an unfinished frame")
 type splitting struct {
 	traits codec.Traits
 	limit  sizeLimit
-}
-
-// asOneFrame returns a whole message as a frame, in the formats where that is what it is.
-func (s *splitting) asOneFrame(m []byte) (frame []byte, one bool) {
-	switch s.traits.Name {
-	case "string", "binary":
-		return m, true
-	case "syslog":
-		// A datagram is one message, line breaks and all, unless another priority shows otherwise.
-		return lines.Chomp(m), len(m) > 0 && m[0] == '<' && !bytes.Contains(m, []byte("\n<"))
-	}
-	return m, false
 }
 
 // splitter frames a stream with the codec's Splitter.
@@ -57,8 +44,8 @@ const firstTopUp = 512
 const splitSlack = 32
 
 func (s *splitter) put(p piece) {
-	if p.extent == whole {
-		if frame, one := s.asOneFrame(p.Data); one {
+	if p.extent == whole && s.traits.OneFrame != nil {
+		if frame, one := s.traits.OneFrame(p.Data); one {
 			p.Data = frame
 			s.emit(p)
 			return

@@ -13,9 +13,15 @@ import (
 // splitter frames a stream as RFC 6587 says, deciding anew for each message: `LENGTH <` begins a
 // counted one, and anything else a line.
 type splitter struct {
-	limits  codec.Limits
-	lines   lines.Splitter
-	discard int64 // what is left of a message that was too long
+	limits   codec.Limits
+	lines    lines.Splitter
+	discard  int64 // what is left of a message that was too long
+	skipping bool
+}
+
+// oneMessage takes a datagram for one message, line breaks and all, unless another priority shows otherwise.
+func oneMessage(m []byte) (frame []byte, one bool) {
+	return lines.Chomp(m), len(m) > 0 && m[0] == '<' && !bytes.Contains(m, []byte("\n<"))
 }
 
 const mostCountDigits = 18
@@ -80,3 +86,20 @@ func (s *splitter) skip(data []byte, atEnd bool) int {
 }
 
 func (s *splitter) Reset() { *s = splitter{limits: s.limits} }
+
+// Skip implements frame.Skipper: a counted message ends by its count, whatever lines it has.
+func (s *splitter) Skip(data []byte) (consumed int, ended bool) {
+	if !s.skipping {
+		count, header := readCount(data, true)
+		s.skipping, s.discard = true, count+int64(header)
+	}
+	if s.discard == 0 {
+		if at := bytes.IndexByte(data, '\n'); at >= 0 {
+			return at + 1, true
+		}
+		return len(data), false
+	}
+	n := min(int64(len(data)), s.discard)
+	s.discard -= n
+	return int(n), s.discard == 0
+}

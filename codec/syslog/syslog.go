@@ -32,6 +32,7 @@ func New(settings value.Value, limits codec.Limits) (codec.Codec, error) {
 		return nil, config.Invalid("timezone", err.Error())
 	}
 	traits := lines.Traits("syslog")
+	traits.OneFrame = oneMessage
 	traits.NewSplitter = func() codec.Splitter { return &splitter{limits: limits} }
 	return wire.Stateless(traits, limits, decoder{zone}.decode, encoder{zone, c.KeepLineBreaks}.write), nil
 }

@@ -11,7 +11,9 @@ import (
 
 // New returns the codec.
 func New(settings value.Value, limits codec.Limits) (codec.Codec, error) {
-	return wire.Fixed(settings, lines.Traits("string"), limits, decode, write)
+	traits := lines.Traits("string")
+	traits.OneFrame = codec.AsItIs
+	return wire.Fixed(settings, traits, limits, decode, write)
 }
 
 // decode makes an event of an empty frame, too: the framing passes one on only when told to.
