@@ -4,22 +4,57 @@ import (
 	"slices"
 	"strings"
 
-	"temblor/codec/config"
+	"temblor/egress/dns"
+	"temblor/egress/elastic"
 	"temblor/egress/exit"
-	filesink "temblor/egress/file"
-	filesource "temblor/ingest/file"
+	"temblor/egress/files"
+	httpsink "temblor/egress/http"
+	"temblor/egress/influxdb"
+	kafkasink "temblor/egress/kafka"
+	"temblor/egress/kv"
+	"temblor/egress/loki"
+	"temblor/egress/null"
+	otelsink "temblor/egress/otel"
+	prometheussink "temblor/egress/prometheus"
+	socketsink "temblor/egress/socket"
+	"temblor/egress/wal"
+	wssink "temblor/egress/ws"
+	"temblor/ingest/bench"
+	"temblor/ingest/cb"
+	"temblor/ingest/crononome"
+	"temblor/ingest/hostmetrics"
+	httpsource "temblor/ingest/http"
+	"temblor/ingest/journal"
+	kafkasource "temblor/ingest/kafka"
+	"temblor/ingest/metrics"
 	"temblor/ingest/metronome"
+	otelsource "temblor/ingest/otel"
+	prometheussource "temblor/ingest/prometheus"
+	socketsource "temblor/ingest/socket"
+	"temblor/ingest/tail"
+	wssource "temblor/ingest/ws"
 	"temblor/pipeline/connector"
 )
 
 // Types returns every connector type, sorted by name.
 func Types() []connector.Type {
-	types := slices.Concat(listenerTypes(), clientTypes(), storeTypes(), hostTypes(), backendTypes(), brokerTypes(), sessionTypes(), []connector.Type{
-		exit.Type(),
-		fileType(),
-		metronome.Type(),
-		stdioType(),
-	})
+	types := []connector.Type{
+		// Files and queues.
+		stdioType(), fileType(), files.Type(), tail.TailType(), journal.Type(), wal.WALType(), kv.Type(),
+		// Listeners.
+		socketsource.TCPServerType(), socketsource.UnixServerType(), socketsource.UDPServerType(), wssource.ServerType(),
+		httpsource.ServerType(), httpsource.InfluxServerType(), otelsource.ServerType(),
+		// Clients.
+		socketsink.TCPClientType(), socketsink.UnixClientType(), socketsink.UDPClientType(), wssink.ClientType(),
+		httpsink.ClientType(), otelsink.ClientType(), dns.ClientType(),
+		// Stores and brokers.
+		elastic.ElasticType(), influxdb.InfluxDBType(), loki.LokiType(), prometheussink.RemoteWriteType(),
+		kafkasource.ConsumerType(), kafkasink.ProducerType(), natsType(),
+		// Metrics and timers.
+		hostmetrics.Type(), prometheussource.ScrapeType(), metrics.Type(), metronome.Type(), crononome.Type(),
+		// Sessions, and tests.
+		doorType(), exit.Type(), null.Type(), bench.Type(), cb.CBType(),
+	}
 	slices.SortFunc(types, func(a, b connector.Type) int { return strings.Compare(a.Name, b.Name) })
 	return types
 }
@@ -38,45 +73,4 @@ func typeNames() (names []string) {
 		names = append(names, t.Name)
 	}
 	return names
-}
-
-func stdioType() connector.Type {
-	return connector.Define(connector.Type{
-		Name: "stdio",
-		Doc:  "Reads standard input. Writes what reaches its ports `in` and `stdout` to standard output, and `stderr` to standard error.",
-	}, struct{}{}, func(_ struct{}, env *connector.Env) (*connector.Connector, error) {
-		c := new(connector.Connector)
-		filesink.Stdio(env, c)
-		if env.Reads {
-			filesource.Stdin(env, c)
-		}
-		return c, nil
-	})
-}
-
-type fileConfig struct {
-	Path      string      `config:"path,required" doc:"The file. One that is read is decompressed if its name ends in .xz."`
-	Mode      string      `config:"mode,required" doc:"One of read, append, truncate, write (the same as truncate) and overwrite (in place)."`
-	ChunkSize config.Size `config:"chunk_size" doc:"The most to read at once."`
-}
-
-func fileType() connector.Type {
-	return connector.Define(connector.Type{
-		Name: "file",
-		Doc:  "Reads a file once, to its end, with `$file.path` as metadata; or writes one. To follow a file, use `tail`.",
-	}, fileConfig{ChunkSize: connector.ReadSize}, func(f fileConfig, env *connector.Env) (*connector.Connector, error) {
-		if err := config.OneOf("mode", f.Mode, "read", "write", "append", "truncate", "overwrite"); err != nil {
-			return nil, config.Under(err, "mode")
-		}
-		if f.ChunkSize < 1 {
-			return nil, config.Invalid("chunk_size", "it must be 1 or more")
-		}
-		c := new(connector.Connector)
-		if f.Mode == "read" {
-			filesource.Source(f.Path, min(int(f.ChunkSize), env.Limits.Event), c)
-		} else {
-			filesink.Sink(f.Path, f.Mode, env, c)
-		}
-		return c, nil
-	})
 }
