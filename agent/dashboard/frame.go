@@ -26,7 +26,7 @@ func Status(o api.Overview, width int) string {
 func rates(now, before api.Overview, width int) frame {
 	layout := columns("/s", perSecond)
 	errors := slices.IndexFunc(layout, func(c column) bool { return c.title == "ERRORS" })
-	layout = slices.Insert(layout, errors, column{"ERR/s", 6, false, perSecond(lost, terminal.Count)})
+	layout = slices.Insert(layout, errors, column{"ERR/s", 7, false, perSecond(lost, terminal.Count)})
 	return newFrame(now, before, layout, width)
 }
 

@@ -66,7 +66,7 @@ func TestPipelineTestSettings(t *testing.T) {
 	for _, c := range []struct{ name, program, settings, input, out, failure string }{
 		{name: "m.troy", program: module, settings: `, "pipeline": "scale", "args": {"factor": 3}`, input: "2", out: "6"},
 		{name: "m.troy", program: module, settings: `, "flow": "spare", "pipeline": "b", "args": {"factor": 5}`, input: "2", out: "-10"},
-		{name: "m.troy", program: module + "deploy flow d from spare with factor = 7 end;", settings: `, "pipeline": "a"`, input: "2", out: "14"},
+		{name: "m.troy", program: module[strings.Index(module, "define flow"):] + "deploy flow d from spare with factor = 7 end;", settings: `, "pipeline": "a"`, input: "2", out: "14"},
 		{name: "m.troy", program: module, settings: `, "flow": "spare"`, failure: "`pipeline` must be one of `a`, `b`"},
 		{name: "m.troy", program: module, settings: `, "flow": "sprae"`, failure: "did you mean `spare`"},
 		{name: "m.troy", program: module, settings: `, "pipeline": "scale"`, failure: "the argument `factor`"},
