@@ -41,7 +41,7 @@ func (s *Server) ListenControl(state *statedir.Dir) error {
 	if path != inState && os.Symlink(path, inState) == nil {
 		s.leftovers = append(s.leftovers, inState)
 	}
-	s.serve(listener, &http.Server{Handler: routes(&s.control)}) //nolint:gosec // its only clients are the owner's
+	s.serve(listener, &http.Server{Handler: routes(&s.control)})
 	return nil
 }
 
@@ -96,6 +96,6 @@ func withShortPath[T any](path string, use func(short string) (T, error)) (none 
 	if err != nil {
 		return none, err
 	}
-	defer unix.Close(folder) //nolint:errcheck // nothing was written
+	defer unix.Close(folder)
 	return use(fmt.Sprintf("/proc/self/fd/%d/%s", folder, filepath.Base(path)))
 }
