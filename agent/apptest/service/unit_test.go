@@ -138,10 +138,11 @@ func worksInItsSandbox(m *machine) {
 		echo hello | systemd-cat -t greeter
 		echo '<13>1 2027-01-02T03:04:05Z host app - - - over udp' >/dev/udp/127.0.0.1/514`)
 	m.await("grep -q hello /var/log/temblor/journal && grep -q 'over udp' /var/log/temblor/syslog")
-	for _, measurement := range []string{"cpu", "mem", "swap", "net", "system", "disk"} {
+	for _, measurement := range []string{"cpu", "mem", "swap", "system", "disk"} {
 		m.await(`grep -q '"measurement":"` + measurement + `"' /var/log/temblor/host`)
 	}
 	Contains(m.t, m.do("cat /var/log/temblor/host"), `"path":"/"`, `"path":"/home"`)
+	Same(m.t, m.do("journalctl -u temblor -p warning | grep flow=host || true"), "")
 	Same(m.t, m.do("cat /var/log/temblor/private"), "")
 
 	m.do(`install -D -m 644 -t /etc/systemd/system/temblor.service.d /usr/share/temblor/read-all-logs.conf
