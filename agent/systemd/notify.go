@@ -48,7 +48,7 @@ func Connect(failed func(error)) *Manager {
 }
 
 func take(variable string) string {
-	defer os.Unsetenv(variable) //nolint:errcheck // it cannot fail
+	defer os.Unsetenv(variable)
 	return os.Getenv(variable)
 }
 
