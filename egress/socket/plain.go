@@ -75,6 +75,7 @@ func (p *plain) Receive(ctx context.Context, responses *connector.Stream) error 
 		}
 		n, err := p.conn.Read(buffer)
 		if n > 0 {
+			responses.Inlet().AwaitResume(ctx)
 			responses.Write(buffer[:n])
 			responses.Flush()
 		}

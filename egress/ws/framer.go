@@ -216,6 +216,7 @@ func (r flushingReader) Read(p []byte) (int, error) {
 		if err := r.responses.Wait(r.ctx); err != nil {
 			return 0, err
 		}
+		defer r.responses.Inlet().AwaitResume(r.ctx)
 	}
 	return r.source.Read(p)
 }

@@ -88,6 +88,7 @@ func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
 		for err == nil && stream.Wait(ctx) == nil {
 			var n int
 			n, err = s.input.Read(buffer)
+			in.AwaitResume(ctx)
 			turn.Lock()
 			if closed {
 				turn.Unlock()

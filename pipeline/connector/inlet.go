@@ -62,6 +62,15 @@ func (in *Inlet) Pause(paused bool) {
 	in.account.budget.Notify()
 }
 
+// Paused reports whether the operator holds the source.
+func (in *Inlet) Paused() bool { return in.paused.Load() }
+
+// AwaitResume returns once the source is not paused, or ctx ends. A read that was under way when
+// the pause began calls it before handing on what it got.
+func (in *Inlet) AwaitResume(ctx context.Context) {
+	_ = in.account.budget.Await(ctx, func() bool { return !in.paused.Load() })
+}
+
 // Admitted reports whether the source as a whole may read. One of its streams may still have to wait.
 func (in *Inlet) Admitted() bool { return !in.paused.Load() && in.account.admitted() }
 
