@@ -19,8 +19,10 @@ import (
 )
 
 const (
-	// mostPolled is how many records are taken between checks for room.
-	mostPolled = 4096
+	// Between checks for room, up to mostPolled records are taken: about a pollShare of the budget,
+	// if they are as large as the last ones.
+	firstPolled, mostPolled = 16, 4096
+	pollShare               = 16
 	// The fetches that wait in the client take, before decompression, up to an eighth of the budget.
 	mostFetches = 8
 	fetchShare  = 8 * mostFetches
@@ -50,6 +52,7 @@ type consumer struct {
 	progressed atomic.Bool
 	closing    atomic.Bool
 	note       []byte
+	pollSize   int
 
 	committing sync.Mutex
 	mu         sync.Mutex
@@ -57,7 +60,7 @@ type consumer struct {
 }
 
 func newConsumer(c Config, plan *kafkaclient.Plan, env *connector.Env) *consumer {
-	return &consumer{Config: c, plan: plan, env: env, advanced: make(chan struct{}, 1), partitions: map[partitionID]*partition{}}
+	return &consumer{Config: c, plan: plan, env: env, pollSize: firstPolled, advanced: make(chan struct{}, 1), partitions: map[partitionID]*partition{}}
 }
 
 // subscription follows librdkafka, for which a name that begins with ^ is a pattern.
@@ -133,16 +136,28 @@ func (c *consumer) poll(ctx context.Context) {
 	if c.interrupt.Store(&cancel); c.failed.Load() {
 		cancel()
 	}
-	c.client.PollRecords(ctx, mostPolled).EachPartition(func(fetched kgo.FetchTopicPartition) {
+	fetches := c.client.PollRecords(ctx, c.pollSize)
+	// A pause that began during the poll puts the records back, as waiting here would hold up a rebalance.
+	paused, back := c.in.Paused(), offsets{}
+	var records, bytes int
+	fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 		id := partitionID{fetched.Topic, fetched.Partition}
 		if len(fetched.Records) > 0 {
 			c.health.fetched(id, nil)
-			c.partition(id, fetched.Records[0].Offset).take(fetched.FetchPartition)
+			first := fetched.Records[0].Offset
+			if p := c.partition(id, first); !paused {
+				records, bytes = records+len(fetched.Records), bytes+p.take(fetched.FetchPartition)
+			} else if _, later := back[id.topic][id.number]; !later {
+				back.set(id, kgo.EpochOffset{Epoch: -1, Offset: first})
+			}
 		}
 		if fetched.Err != nil && !errors.Is(fetched.Err, context.Canceled) {
 			c.health.fetched(id, fetched.Err)
 		}
 	})
+	if c.client.SetOffsets(back); bytes > 0 {
+		c.pollSize = max(1, min(c.env.Limits.Memory/pollShare*records/bytes, mostPolled))
+	}
 }
 
 // rewind goes back to the first undelivered record of each partition that has a failure.

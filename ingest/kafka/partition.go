@@ -85,7 +85,8 @@ func nudge(waiter chan struct{}) {
 	}
 }
 
-func (p *partition) take(fetched kgo.FetchPartition) {
+// take hands the records to the flow, and returns their size.
+func (p *partition) take(fetched kgo.FetchPartition) (bytes int) {
 	c := p.consumer
 	p.measure(fetched.HighWatermark)
 	p.tracker.Track(func(ack *event.Ack) kgo.EpochOffset {
@@ -95,12 +96,14 @@ func (p *partition) take(fetched kgo.FetchPartition) {
 				c.note = appendNote(c.note[:0], r)
 				p.stream.Annotate(nil, c.note)
 				p.stream.Message(r.Value)
+				bytes += len(r.Value) + len(c.note)
 			}
 		}
 		p.stream.Flush()
 		last := fetched.Records[len(fetched.Records)-1]
 		return kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
 	})
+	return bytes
 }
 
 func (p *partition) changed(failed bool) {
