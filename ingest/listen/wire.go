@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -39,6 +40,7 @@ type Socket interface {
 // Wire is one connection, with or without TLS. One goroutine may read while another writes.
 type Wire struct {
 	buffers   *sync.Pool
+	turns     chan struct{}
 	transport transport
 	stream    io.ReadWriteCloser // the transport, or TLS over it
 }
@@ -48,11 +50,15 @@ type Wires struct {
 	// WriteTimeout is how long a peer may take nothing before a write fails.
 	WriteTimeout time.Duration
 	buffers      sync.Pool
+	// turns lets one wire a core read at once. Otherwise any number could be admitted before the first is charged.
+	turns     chan struct{}
+	makeTurns sync.Once
 }
 
 // New takes over a socket.
 func (shared *Wires) New(socket Socket) *Wire {
-	w := &Wire{buffers: &shared.buffers, transport: transport{Socket: socket, timeout: shared.WriteTimeout, polled: -1}}
+	shared.makeTurns.Do(func() { shared.turns = make(chan struct{}, runtime.GOMAXPROCS(0)) })
+	w := &Wire{buffers: &shared.buffers, turns: shared.turns, transport: transport{Socket: socket, timeout: shared.WriteTimeout, polled: -1}}
 	w.stream = &w.transport
 	return w
 }
@@ -109,6 +115,8 @@ func (w *Wire) Pump(ctx context.Context, stream *connector.Stream, pacer Pacer, 
 		ended error
 	)
 	gulp := func(fd uintptr) bool {
+		w.turns <- struct{}{}
+		defer func() { <-w.turns }()
 		// Many connections can have been waiting for data since there was last room for it.
 		if n = 0; !stream.Admitted() {
 			return true
