@@ -109,9 +109,12 @@ func (s *sink) Write(ctx context.Context, out *connector.Outlet, in *connector.I
 	return nil
 }
 
-// Send implements deliver.Transport.
-func (s *sink) Send(_ context.Context, r *deliver.Request) deliver.Result {
+// Send implements deliver.Transport. It waits until there is room for the answers.
+func (s *sink) Send(ctx context.Context, r *deliver.Request) deliver.Result {
 	if s.answers != nil {
+		if err := s.answers.Inlet().Wait(ctx); err != nil {
+			return deliver.Failed(err)
+		}
 		defer s.answers.Flush()
 	}
 	for i, m := range r.Messages() {
