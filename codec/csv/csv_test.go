@@ -31,6 +31,7 @@ func TestHeader(t *testing.T) {
 	c := codectest.New(t, csv.New, `{"header":true}`)
 	c.Reads(t, "\r\na,b\r\n1,\"x\r\ny\"\r\n\r\n1\r\n1,2,3\r\n3,4", `{"a":"1","b":"x\ny"}`,
 		codectest.Fails("1 fields for 2"), codectest.Fails("3 fields for 2"), `{"a":"3","b":"4"}`)
+	c.Reads(t, "a,b\r1,2\r3,4\r", codectest.Fails("CR alone"))
 	c.Reads(t, "a,,a\n1,2,3", `{"a":"1","column_2":"2","a_3":"3"}`)
 	c.Reads(t, "sep=;\r\na;b\r\n1,5;\"x\ny\"", `{"a":"1,5","b":"x\ny"}`)
 	c.Reads(t, "a;b\n1,5;2\n", codectest.Fails("separated by ';'"), codectest.Fails("separated by ';'"))

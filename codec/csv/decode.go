@@ -66,6 +66,10 @@ func (d *decoder) isBlank(row string) bool {
 // readHeader returns codec.ErrNoEvent if the header is sound.
 func (d *decoder) readHeader(row string, fields *value.Array, err error) error {
 	d.awaitsHeader = false
+	if hasBareCR(row) {
+		d.badHeader = wire.ErrBareCR // the whole file would be taken for the header
+		return d.badHeader
+	}
 	if d.columns != nil {
 		return codec.ErrNoEvent
 	}
@@ -82,6 +86,18 @@ func (d *decoder) readHeader(row string, fields *value.Array, err error) error {
 	}
 	d.columns = keysOf(names)
 	return codec.ErrNoEvent
+}
+
+// hasBareCR reports whether a row has a carriage return outside quotes.
+func hasBareCR(row string) bool {
+	quoted := false
+	for part := range strings.SplitSeq(strings.TrimRight(row, "\r"), `"`) {
+		if !quoted && strings.Contains(part, "\r") {
+			return true
+		}
+		quoted = !quoted
+	}
+	return false
 }
 
 // otherDelimiter objects to a row that is one unquoted field, and holds just one common delimiter.

@@ -36,6 +36,9 @@ func decode(frame []byte, in *codec.Input) (value.Value, error) {
 	}
 	pairs := in.Arena.NewRecord(12)
 	for rest := line; rest != ""; {
+		if rest[0] == '\r' && len(rest) > 1 && !wire.IsSpace(rest[1]) {
+			return value.Null(), wire.ErrBareCR
+		}
 		if rest[0] == ' ' || rest[0] == '\t' || rest[0] == '\r' {
 			rest = rest[1:]
 			continue

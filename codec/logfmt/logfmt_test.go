@@ -19,7 +19,7 @@ func TestDecode(t *testing.T) {
 		{`a="\n\u00e9\xc3\xa9\ud83d\ude00 C:\Users"`, `{"a":"\néé😀 C:\\Users"}`},
 		{"", codectest.NoEvent}, {"# note", codectest.NoEvent},
 		{`a=1 b="open`, codectest.Fails("column 6: the value's quote")}, {"a=1 =2", codectest.Fails("column 5: expected a key")},
-		{"a=1\nb=2", codectest.Fails("expected a key")},
+		{"a=1\nb=2", codectest.Fails("expected a key")}, {"a=1\ra=2", codectest.Fails("CR alone")},
 	})
 	c.Repairs(t, "a=\xe9 b=\"\\xe9\"", `{"a":"�","b":"�"}`)
 }

@@ -30,6 +30,9 @@ func NewSource(name string, data []byte) *Source {
 	// These decoders replace what they cannot read, so they never fail.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	text := strings.ReplaceAll(strings.ToValidUTF8(string(decoded), "\uFFFD"), "\r\n", "\n")
+	if !strings.Contains(text, "\n") {
+		text = strings.ReplaceAll(text, "\r", "\n") // or else a comment would run to the end of the file
+	}
 	s := &Source{Name: name, Text: text, lineStarts: []int{0}}
 	for i := range len(text) {
 		if text[i] == '\n' {
