@@ -80,7 +80,7 @@ func (e *encoder) fitsJSON(v value.Value, depth int) bool {
 	case value.KindArray:
 		return v.Array().Verbatim(e.format) != "" || depth <= e.limits.Depth && e.itemsFit(v.Array().Items(), depth)
 	case value.KindRecord:
-		return v.Record().Verbatim(e.format) != "" || depth <= e.limits.Depth && e.fieldsFit(v.Record().FieldsWithRepeats(), depth)
+		return v.Record().Verbatim(e.format) != "" || depth <= e.limits.Depth && e.fieldsFit(v.Record().Members(), depth)
 	default:
 		return true
 	}

@@ -121,7 +121,7 @@ func (e *encoder) record(dst []byte, r *value.Record, depth int) []byte {
 	if text := r.Verbatim(&source); text != "" {
 		return append(dst, text...)
 	}
-	fields := r.FieldsWithRepeats()
+	fields := r.Members()
 	if len(fields) == 0 {
 		return append(dst, "{}"...)
 	}

@@ -272,6 +272,54 @@ func TestEditsSplice(t *testing.T) {
 	}
 }
 
+// TestEditsDoNotDependOnHabits edits each document as a decoder that has seen many like it leaves
+// it, and as a fresh one does.
+func TestEditsDoNotDependOnHabits(t *testing.T) {
+	keys := []string{"a", "b", "id", "level", "msg", "k1", "k2", "new"}
+	for seed := range uint64(300) {
+		r := rand.New(rand.NewPCG(seed, 9))
+		members := make([]string, 1+r.IntN(7))
+		for i := range members {
+			members[i] = `"` + keys[r.IntN(len(keys)-1)] + `":` + [...]string{`1.50`, `"x\ny"`, `{"a":[1]}`, `"a plain string"`}[r.IntN(4)]
+		}
+		text, plan := []byte("{"+strings.Join(members, ",")+"}"), r.Uint64()
+		edit := func(v value.Value, arena *value.Arena, round int) string {
+			r := rand.New(rand.NewPCG(plan, uint64(round/4)))
+			original, record := v, v.Record()
+			for range 4 {
+				if r.IntN(3) == 0 {
+					original = record.Value().Share()
+				}
+				switch record = record.Own(arena); r.IntN(8) {
+				case 0, 1, 2:
+					record.Set(keys[r.IntN(len(keys))], value.Int(7))
+				case 3, 4:
+					record.Delete(keys[r.IntN(len(keys))])
+				case 5:
+					if inner, _ := record.OwnField(keys[r.IntN(len(keys))]); inner.Record() != nil {
+						inner.Record().Delete("a")
+					}
+				case 6:
+					record = value.Keep(record.Value()).Record()
+				}
+			}
+			out, _ := Append(nil, arena.ArrayOf(record.Value(), original), Style{}, limits)
+			reread, _ := oracle(string(out))
+			out, _ = Append(nil, reread, Style{}, limits)
+			return string(out)
+		}
+		in, used := codec.Input{Arena: new(value.Arena)}, Styled(Style{}, limits).NewDecoder(codec.Demand{})
+		for round := range 12 {
+			in.Arena.Reset()
+			habitual, _ := used.Decode(text, &in)
+			fresh, _ := Parse(string(text), in.Arena, limits)
+			if got, want := edit(habitual, in.Arena, round), edit(fresh, in.Arena, round); got != want {
+				t.Fatalf("%s, round %d: got %s, want %s", text, round, got, want)
+			}
+		}
+	}
+}
+
 func TestRepairsAreCounted(t *testing.T) {
 	in := codec.Input{Arena: new(value.Arena)}
 	d := Styled(Style{}, limits).NewDecoder(codec.Demand{})

@@ -181,10 +181,16 @@ func (st *step) takes(text string, i int) bool {
 func (l *layouts) at(p place) int { return int(l.starts[p.n%maxLayout]) + int(p.offset) }
 
 func (l *layouts) build(s *scanner, members []member, r *value.Record, wanted value.KeyClasses, plain, compact bool) {
-	text := s.text
-	for i := range members {
+	text, runs := s.text, compact && s.memory.habits.WantsRuns()
+	for i := 0; i < len(members); i++ {
 		m := &members[i]
 		if m.class&wanted == 0 {
+			for i+1 < len(members) && members[i+1].class&wanted == 0 {
+				i++
+			}
+			if start := l.at(m.start); runs {
+				r.AddRun(text[start+1:start+1+m.keySize], l.at(members[i].end)-start)
+			}
 			continue
 		}
 		start, from, end := l.at(m.start), l.at(m.value), l.at(m.end)

@@ -82,8 +82,8 @@ func (c *cutter) object(i, depth int) int {
 			i = c.space(i + 1)
 		}
 		key, afterKey := c.quoted(i, true)
-		// A literal is not checked for UTF-8 again, and a member's key is taken from the text.
-		c.unfit = c.unfit || !key.IsPlain() || c.badUTF8
+		// A literal is not checked for UTF-8 again, and a member's key is taken from the text, and marks its place there.
+		c.unfit = c.unfit || !key.IsPlain() || c.badUTF8 || key.Str() == ""
 		m := member{class: value.ClassOf(key.Str()), keySize: len(key.Str()), start: c.here(i)}
 		i = c.space(c.space(afterKey) + 1)
 		m.value = c.here(i)

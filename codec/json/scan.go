@@ -218,7 +218,7 @@ func (s *scanner) record(start, depth int) (value.Value, int) {
 		}
 	}
 	if depth == 1 {
-		s.lastFields = len(r.FieldsWithRepeats())
+		s.lastFields = len(r.Members())
 	}
 	if r.SetSource(s.source(start, end, spaces)); wanted != value.AllKeys {
 		r.SetGlimpsed(&memory.habits, wanted)

@@ -6,6 +6,8 @@ package value
 // no reads.
 type Habits struct {
 	read KeyClasses
+	// edited means that records get changed, so the members that are left out should be kept as runs.
+	edited bool
 	// debt rises with each record that had to be expanded after all, and falls with each that did not.
 	debt int
 	// whole counts down the records to build in full, after too many expansions.
@@ -34,8 +36,55 @@ func (h *Habits) expanded() {
 	}
 }
 
+// WantsRuns reports whether the decoder should call AddRun for the members that it leaves out.
+func (h *Habits) WantsRuns() bool { return h.edited }
+
+// AddRun adds compact JSON members, none of a wanted class, as AddMember would the first of them.
+// Its key must not be empty.
+func (r *Record) AddRun(firstKey string, span int) {
+	*r.extend() = Field{Key: firstKey, detail: detail{span: uint32(span), run: true}}
+	r.hasRuns = true
+}
+
 // SetGlimpsed says that a decoder has added just the members in the classes that h wanted.
 // The record needs a source.
 func (r *Record) SetGlimpsed(h *Habits, wanted KeyClasses) {
 	r.pending, r.habits, r.glimpsed = true, h, wanted
+}
+
+// Members is FieldsWithRepeats for the JSON encoder, to which a run is just a field with JSON.
+func (r *Record) Members() []Field {
+	if r.hasRuns {
+		return r.fields
+	}
+	return r.FieldsWithRepeats()
+}
+
+// readyToEdit expands a pending record, unless it can be changed as it is.
+func (r *Record) readyToEdit() {
+	if r.pending && !r.hasRuns {
+		if r.habits != nil {
+			r.habits.edited = true
+		}
+		r.expand()
+	}
+}
+
+// complete adds what a glimpse left out. The members that are there may have been edited.
+func (r *Record) complete() {
+	r.habits.expanded()
+	known, hadRuns := r.fields, r.hasRuns
+	r.fields, r.index, r.classes, r.repeats, r.habits, r.glimpsed, r.hasRuns = r.arena.takeFields(2*len(known)), nil, 0, 0, nil, 0, false
+	if !hadRuns {
+		r.format.ExpandRecord(r, r.text)
+		return
+	}
+	for _, f := range known {
+		if f.run {
+			r.format.ExpandRecord(r, r.arena.Commit(append(append(append(r.arena.Spare(), '{'), f.JSON()...), '}')))
+		} else {
+			r.AddDecoded(f.Key, f.Value)
+			r.fields[len(r.fields)-1] = f
+		}
+	}
 }

@@ -34,7 +34,7 @@ func keepContainer(v Value) Value {
 	}
 	var heap *Arena
 	switch source := (Source{Format: n.format, Verbatim: n.verbatim}); {
-	case n.pending || n.verbatim && n.format.ExpandRecord != nil:
+	case n.pending && !edited(v) || n.verbatim && n.format.ExpandRecord != nil:
 		// One copy of the text is far cheaper than one of each member.
 		source.Text = strings.Clone(n.text)
 		if v.Kind() == KindArray {
@@ -54,6 +54,11 @@ func keepContainer(v Value) Value {
 	return v
 }
 
+// edited reports whether a pending container no longer has what its text has.
+func edited(v Value) bool {
+	return v.Kind() == KindRecord && v.Record().hasRuns && !v.Record().verbatim
+}
+
 func keepFields(r *Record, extra int) *Record {
 	fields := r.Fields()
 	size := 0
@@ -65,7 +70,7 @@ func keepFields(r *Record, extra int) *Record {
 	for i := range fields {
 		f := &fields[i]
 		keys = append(keys, f.Key...)
-		kept.fields[i] = Field{Key: Borrow(keys[len(keys)-len(f.Key):]), Value: Keep(f.Value), plainKey: f.plainKey}
+		kept.fields[i] = Field{Key: Borrow(keys[len(keys)-len(f.Key):]), Value: Keep(f.Value), detail: detail{plainKey: f.plainKey}}
 	}
 	return kept
 }

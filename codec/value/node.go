@@ -44,6 +44,18 @@ func (n *node) Verbatim(f *Format) string {
 	return n.text
 }
 
+// Spanning returns the stretch of the container's source that is first, one byte and second, if
+// that is where they both lie, and the source is in format f. An edit does not affect it.
+func (n *node) Spanning(f *Format, first, second string) string {
+	address := func(s string) uintptr { return uintptr(unsafe.Pointer(unsafe.StringData(s))) }
+	from, size := address(first)-address(n.text), uintptr(len(first)+1+len(second))
+	if n.format != f || first == "" || second == "" || address(second) != address(first)+uintptr(len(first))+1 ||
+		from >= uintptr(len(n.text)) || from+size > uintptr(len(n.text)) {
+		return ""
+	}
+	return n.text[from : from+size]
+}
+
 // SetSource records the text that a decoder has just built the whole container from.
 func (n *node) SetSource(s Source) { n.text, n.format, n.verbatim = s.Text, s.Format, s.Verbatim }
 

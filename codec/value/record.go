@@ -14,6 +14,7 @@ type Record struct {
 	// While the record is pending, fields has the members of the classes in glimpsed; see Habits.
 	glimpsed KeyClasses
 	habits   *Habits
+	hasRuns  bool // fields has the other members too, as runs
 }
 
 // KeyClasses is a set of the 64 classes that keys are hashed to.
@@ -32,11 +33,16 @@ func ClassOf(key string) KeyClasses {
 
 // Field is one member of a record.
 type Field struct {
-	Key      string
-	Value    Value
+	Key   string
+	Value Value
+	detail
+}
+
+type detail struct {
 	span     uint32 // see JSON
 	plainKey bool
 	erased   bool // only in records with an index
+	run      bool // it stands for all the members in its span, and has only the first one's key
 }
 
 // HasPlainKey reports whether the key is known to need no escapes in JSON.
@@ -101,11 +107,11 @@ func (a *Arena) emptyRecord() *Record {
 func (r *Record) Value() Value { return Value{ptr: unsafe.Pointer(r), tag: tag(KindRecord)} }
 
 func (r *Record) expand() {
+	r.pending = false
 	if r.habits != nil {
-		r.habits.expanded()
-		r.fields, r.index, r.classes, r.repeats, r.habits = r.fields[:0], nil, 0, 0, nil
+		r.complete()
+		return
 	}
-	r.pending, r.glimpsed = false, 0
 	r.format.ExpandRecord(r, r.text)
 }
 
@@ -158,7 +164,7 @@ func (r *Record) Find(k *Key) (Value, bool) {
 
 // position returns where the last occurrence of key is, or -1.
 func (r *Record) position(key string, class KeyClasses) int {
-	if r.pending && r.glimpsed&class == 0 {
+	if r.pending && (r.glimpsed&class == 0 || len(r.fields) > smallEventRecord) {
 		if r.habits != nil {
 			r.habits.read |= class
 		}
@@ -167,7 +173,7 @@ func (r *Record) position(key string, class KeyClasses) int {
 	if r.classes&class == 0 {
 		return -1
 	}
-	if len(r.fields) > smallRecord && r.worthIndexing() {
+	if len(r.fields) > smallRecord && !r.pending && r.worthIndexing() {
 		return r.index.position(key)
 	}
 	fields := r.fields

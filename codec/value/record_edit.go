@@ -8,9 +8,7 @@ func (r *Record) Own(arena *Arena) *Record {
 	if r.shared || r.arena != arena {
 		return r.Clone(arena, 2)
 	}
-	if r.pending {
-		r.expand()
-	}
+	r.readyToEdit()
 	r.verbatim = false
 	return r
 }
@@ -20,9 +18,16 @@ func (r *Record) Clone(arena *Arena, extra int) *Record {
 	if arena == nil && r.arena != nil {
 		return keepFields(r, extra)
 	}
-	fields := r.FieldsWithRepeats()
+	r.readyToEdit()
+	if arena != r.arena {
+		r.FieldsWithRepeats() // the runs must not outlive their habits
+	}
+	fields := r.Members()
 	clone := arena.NewRecord(len(fields) + extra)
 	clone.fields, clone.classes, clone.repeats = append(clone.fields, fields...), r.classes, r.repeats
+	if r.hasRuns {
+		clone.pending, clone.format, clone.habits, clone.glimpsed, clone.hasRuns = true, r.format, r.habits, r.glimpsed, true
+	}
 	for i := range fields {
 		fields[i].Value.Share()
 	}
@@ -85,7 +90,7 @@ func (r *Record) AddDecoded(key string, v Value) {
 	class := ClassOf(key)
 	r.repeats, r.classes = r.repeats|r.classes&class, r.classes|class
 	f := r.extend()
-	f.Key, f.Value, f.span, f.plainKey, f.erased = key, v, 0, false, false
+	f.Key, f.Value, f.detail = key, v, detail{}
 }
 
 // AddMember is AddDecoded for a JSON key without escapes, and its class. If span is not 0, it is the length of
@@ -93,7 +98,7 @@ func (r *Record) AddDecoded(key string, v Value) {
 func (r *Record) AddMember(key string, class KeyClasses, v Value, span int) {
 	r.repeats, r.classes = r.repeats|r.classes&class, r.classes|class
 	f := r.extend()
-	f.Key, f.Value, f.span, f.plainKey, f.erased = key, v, uint32(span), true, false
+	f.Key, f.Value, f.detail = key, v, detail{span: uint32(span), plainKey: true}
 }
 
 // AddOwned is Add for a value that has no other holder and lives as long as the record.
@@ -105,7 +110,7 @@ func (r *Record) push(k *Key, v Value) {
 	}
 	r.classes |= k.class
 	f := r.extend()
-	f.Key, f.Value, f.span, f.plainKey, f.erased = k.name, v, 0, k.plain, false
+	f.Key, f.Value, f.detail = k.name, v, detail{plainKey: k.plain}
 }
 
 // extend returns a new last field, all of which the caller sets.

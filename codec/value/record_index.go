@@ -56,7 +56,7 @@ func (r *Record) buildIndex() {
 
 func (r *Record) erase(i int) {
 	delete(r.index.positions, r.fields[i].Key)
-	r.fields[i] = Field{erased: true}
+	r.fields[i] = Field{detail: detail{erased: true}}
 	if r.index.gaps++; r.index.gaps > len(r.fields)/2 {
 		r.buildIndex()
 	}
