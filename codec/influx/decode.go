@@ -21,7 +21,7 @@ const smallestBuffer, largestBuffer = 512, 64 << 10
 type Decoder struct {
 	// Precision may be changed between lines.
 	Precision Precision
-	// Eager builds the fields at once, even of a line whose fields could wait until they are read.
+	// Eager gives every line to the library, which builds its fields at once.
 	Eager bool
 
 	// The library's decoder allocates and cannot be reset, and over a reader its buffer grows
@@ -38,6 +38,11 @@ type Decoder struct {
 
 // Decode implements codec.Decoder. It needs in.Arena, and in.Now for a line without a timestamp.
 func (d *Decoder) Decode(frame []byte, in *codec.Input) (value.Value, error) {
+	if !d.Eager && d.Precision == Nanosecond {
+		if point, ok := ordinaryPoint(value.Borrow(frame), in); ok {
+			return point, nil
+		}
+	}
 	line := wire.Line(frame, in)
 	if line == "" {
 		return value.Null(), codec.ErrNoEvent
@@ -146,9 +151,6 @@ func (d *Decoder) point(now int64) (value.Value, error) {
 	tags, err := d.tags()
 	if err != nil {
 		return value.Null(), err
-	}
-	if fields, timestamp, ok := d.ordinaryRest(now); ok {
-		return Point(d.arena, measurement, tags, fields, timestamp), nil
 	}
 	fields, err := d.fields()
 	if err != nil {

@@ -91,6 +91,16 @@ func (e *encoder) inOrder(set *value.Record) []value.Field {
 	fields := set.FieldsWithRepeats()
 	for i := 1; i < len(fields); i++ {
 		if !precedes(fields[i-1].Key, fields[i].Key) {
+			// The usual case is one key added to a set that was in order.
+			if last := &fields[i]; i == len(fields)-1 {
+				for i > 0 && precedes(last.Key, fields[i-1].Key) {
+					i--
+				}
+				if i == 0 || fields[i-1].Key != last.Key {
+					e.sorted = append(append(append(e.sorted[:0], fields[:i]...), *last), fields[i:len(fields)-1]...)
+					return e.sorted
+				}
+			}
 			e.sorted = append(e.sorted[:0], set.Fields()...)
 			slices.SortFunc(e.sorted, func(a, b value.Field) int { return strings.Compare(a.Key, b.Key) })
 			return e.sorted
@@ -109,6 +119,10 @@ func (e *encoder) writeTags(w *wire.Writer, set *value.Record) {
 	for i := 0; i < len(tags) && w.OK(); i++ {
 		key, v := tags[i].Key, tags[i].Value
 		text := v.Str()
+		if pair := set.Spanning(&tagSet, key, text); pair != "" && pair[len(key)] == '=' && v.Kind() == value.KindString && !isReservedTag(key) {
+			w.Out = append(append(w.Out, ','), pair...)
+			continue
+		}
 		if v.Kind() == value.KindString && isBare(key) && isBare(text) && !isReservedTag(key) {
 			w.Out = append(append(append(append(w.Out, ','), key...), '='), text...)
 			continue

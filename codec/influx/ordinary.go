@@ -2,42 +2,79 @@ package influx
 
 import (
 	"strings"
+	"unicode/utf8"
 
+	"temblor/codec"
 	"temblor/codec/internal/wire"
 	"temblor/codec/value"
 )
 
-// Fields are most of a line, and most pipelines never read them. So once the library has read the
-// measurement and the tags, an ordinary field set is only validated, and waits as text. Ordinary
-// means no escapes and only the commonest spellings; the library judges everything else.
+// Fields are most of a line, and a relay never reads them. So unless the pipeline needs whole
+// points, an ordinary line is only validated, and its fields wait as text. Ordinary means ASCII, no
+// escapes and only the commonest spellings; the library judges everything else.
 
-// ordinaryRest reads the fields and the timestamp, if both are ordinary.
-func (d *Decoder) ordinaryRest(now int64) (fields *value.Record, timestamp value.Value, ok bool) {
-	if d.Eager || d.Precision != Nanosecond || d.at >= len(d.line) {
-		return nil, timestamp, false
+// nameEnds are the bytes that an ordinary name or tag value cannot have, and stringEnds those of a string.
+var nameEnds, stringEnds = beyondASCIIAnd(`,= \"`), beyondASCIIAnd(`"\`)
+
+func beyondASCIIAnd(others string) *wire.ByteSet {
+	set := wire.ControlsAnd(others)
+	for c := utf8.RuneSelf; c < len(set); c++ {
+		set[c] = true
 	}
-	rest := d.line[d.at:]
-	end := scanOrdinaryFields(rest, nil)
-	if end == len(rest) {
-		timestamp, ok = value.Int(now), true
-	} else if end > 0 {
+	return set
+}
+
+// skipName returns the position of the first byte from i on that is in nameEnds, and that byte.
+func skipName(line string, i int) (end int, next byte) {
+	for ends := nameEnds; uint(i) < uint(len(line)); i++ {
+		if ends[line[i]] {
+			return i, line[i]
+		}
+	}
+	return i, 0
+}
+
+func ordinaryPoint(line string, in *codec.Input) (point value.Value, ok bool) {
+	i, next := skipName(line, 0)
+	if i == 0 || line[0] == '#' {
+		return point, false
+	}
+	measurement, tags, previous, copyable := line[:i], in.Arena.NewRecord(8), "", true
+	for next == ',' {
+		equals, sign := skipName(line, i+1)
+		key := line[i+1 : equals]
+		if i, next = skipName(line, equals+1); key == "" || sign != '=' || i == equals+1 {
+			return point, false
+		}
+		tags.AddDecoded(key, value.PlainString(line[equals+1:i]))
+		copyable, previous = copyable && precedes(previous, key) && !isReservedTag(key), key
+	}
+	if next != ' ' {
+		return point, false
+	}
+	if i > len(measurement) {
+		tags.SetSource(value.Source{Text: line[len(measurement)+1 : i], Format: &tagSet, Verbatim: copyable})
+	}
+
+	rest := line[i+1:]
+	end, timestamp := scanOrdinaryFields(rest, nil), value.Int(in.Now)
+	if ok = end == len(rest); !ok && end > 0 {
 		timestamp, ok = wire.Int(rest[end+1:])
 	}
 	if !ok {
-		return nil, timestamp, false
+		return point, false
 	}
-	return d.arena.LazyRecord(value.Source{Text: rest[:end], Format: &fieldSet, Verbatim: true}).Record(), timestamp, true
+	fields := in.Arena.LazyRecord(value.Source{Text: rest[:end], Format: &fieldSet, Verbatim: true})
+	return Point(in.Arena, measurement, tags, fields.Record(), timestamp), true
 }
-
-var keyEnds = wire.ControlsAnd(`,= \"`)
 
 // scanOrdinaryFields returns where the field set at the start of text ends, or -1 if it is not
 // ordinary. It adds the fields to r, unless that is nil.
 func scanOrdinaryFields(text string, r *value.Record) int {
 	for start := 0; ; {
-		i := start + keyEnds.Span(text[start:])
+		i, sign := skipName(text, start)
 		key := text[start:i]
-		if key == "" || i+1 >= len(text) || text[i] != '=' || isReservedField(key) {
+		if key == "" || i+1 >= len(text) || sign != '=' || isReservedField(key) {
 			return -1
 		}
 		v, size := ordinaryValue(text[i+1:], r != nil)
@@ -61,7 +98,7 @@ func ordinaryValue(s string, wanted bool) (v value.Value, size int) {
 	const safeDigits = 18
 	switch {
 	case s[0] == '"':
-		if size = controlsAndQuote.Span(s[1:]); size+1 == len(s) || s[size+1] != '"' {
+		if size = stringEnds.Span(s[1:]); size+1 == len(s) || s[size+1] != '"' {
 			return v, 0
 		}
 		return value.PlainString(s[1 : size+1]), size + 2
@@ -90,5 +127,3 @@ func ordinaryValue(s string, wanted bool) (v value.Value, size int) {
 	}
 	return v, end
 }
-
-var controlsAndQuote = wire.ControlsAnd(`"\`)

@@ -1,11 +1,13 @@
 package influx_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"testing"
 
 	"temblor/codec"
 	"temblor/codec/influx"
+	"temblor/codec/json"
 	"temblor/codec/value"
 )
 
@@ -18,10 +20,26 @@ func agreeWithTheLibrary(t *testing.T, line []byte) (accepted bool) {
 	if (gotErr == nil) != (wantErr == nil) || !value.Equal(got, want) {
 		t.Fatalf("%q: %v, but the library says %v", line, gotErr, wantErr)
 	}
-	return gotErr == nil
+	if gotErr != nil {
+		return false
+	}
+	// What is copied from the line must be what would have been written.
+	encode := func(point value.Value) string {
+		point = point.Own(in.Arena)
+		tags, _ := point.Record().OwnField("tags")
+		tags.Record().Set("e", value.String("f g"))
+		out, err := influx.Config{Version: 1}.Codec(codec.DefaultLimits()).NewEncoder().Encode(nil, point)
+		again, _ := (&influx.Decoder{Eager: true}).Decode(out, &in)
+		text, _ := json.Append(nil, again, json.Style{Sorted: true}, codec.DefaultLimits())
+		return fmt.Sprint(string(text), err == nil)
+	}
+	if copied, written := encode(got), encode(value.Freeze(want).Own(in.Arena)); copied != written {
+		t.Fatalf("%q became %s, want %s", line, copied, written)
+	}
+	return true
 }
 
-const ordinaryLine = `cpu,host=a idle=37.5,n=-81i,whole=7,up=true,down=false,state="a b,c=d" 1700000000000000000`
+const ordinaryLine = `cpu,host=a,dc=b idle=37.5,n=-81i,whole=7,up=true,down=false,state="a b,c=d" 1700000000000000000`
 
 func TestOrdinaryFieldsAgreeWithTheLibrary(t *testing.T) {
 	const noise = "\"=, .-i0eut#\t\x7f\xc3\\"

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"encoding/binary"
 	"math"
 	"strconv"
 
@@ -53,13 +54,23 @@ func SkipDigits(s string, i int) int {
 	return i
 }
 
+// allDigits reports whether the first eight bytes of s are digits.
+func allDigits(s string) bool {
+	const ones = 0x0101010101010101
+	w := binary.LittleEndian.Uint64(value.View(s))
+	return w&(0xf0*ones) == '0'*ones && (w+6*ones)&(0xf0*ones) == '0'*ones
+}
+
 // Int reads a decimal int64, and keeps its digits if it can.
 func Int(s string) (v value.Value, ok bool) {
+	if len(s) == safeDigits+1 && s[0] >= '1' && s[0] <= '8' && allDigits(s) && allDigits(s[8:]) && allDigits(s[11:]) {
+		return value.IntDigits(s), true // a time in nanoseconds
+	}
 	n := scanNumeral(s)
 	if !n.valid || !n.integral {
 		return v, false
 	}
-	if n.keepable || len(s) == safeDigits+1 && s[0] >= '1' && s[0] <= '8' {
+	if n.keepable {
 		return value.IntDigits(s), true
 	}
 	i, err := strconv.ParseInt(s, 10, 64)
