@@ -66,7 +66,7 @@ func main() {
 
 // report prints each of err's faults, with its source line if it has one.
 func report(w io.Writer, err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost error is a list
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, each := range joined.Unwrap() {
 			report(w, each)
 		}
