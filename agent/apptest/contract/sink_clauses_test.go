@@ -82,7 +82,8 @@ func sinkAcknowledgesOnlyDelivered(r *rig, s sink) {
 	r.abort()
 	s.up()
 	s.begin(r)
-	s.finish(r, few)
+	r.awaitMarks(s.arrived, few) // an end that abrupt may repeat some
+	r.stop()
 }
 
 func sinkReconnects(r *rig, s sink) {

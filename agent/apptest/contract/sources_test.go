@@ -57,7 +57,11 @@ func sources() []fixture[source] {
 	}
 }
 
-const anyPort = `"url": "127.0.0.1:0"`
+// anyPort is on a loopback address of its own, so that a sender that tries again finds no other listener there.
+func anyPort(r *rig) string {
+	host, _, _ := strings.Cut(NewCollector(r.t).Address, ":")
+	return host + ":0"
+}
 
 func ticking(kind, settings string) func(*rig) source {
 	return func(*rig) source { return source{connector: define(kind, "", "%s", settings)} }
@@ -164,7 +168,7 @@ func writeTo(network, address string, messages ...string) error {
 }
 
 func tcpServer(r *rig) source {
-	return source{connector: define("tcp_server", "string", anyPort), offer: func(events []string) error {
+	return source{connector: define("tcp_server", "string", `"url": %q`, anyPort(r)), offer: func(events []string) error {
 		return writeTo("tcp", r.address(), each("%s\n", events))
 	}}
 }
@@ -176,13 +180,13 @@ func unixServer(r *rig) source {
 }
 
 func udpServer(r *rig) source {
-	return source{connector: define("udp_server", "string", anyPort), lossy: true, offer: func(events []string) error {
+	return source{connector: define("udp_server", "string", `"url": %q`, anyPort(r)), lossy: true, offer: func(events []string) error {
 		return writeTo("udp", r.address(), events...)
 	}}
 }
 
 func wsServer(r *rig) source {
-	return source{connector: define("ws_server", "string", anyPort), offer: func(events []string) error {
+	return source{connector: define("ws_server", "string", `"url": %q`, anyPort(r)), offer: func(events []string) error {
 		conn, response, err := new(websocket.Dialer).Dial("ws://"+r.address(), nil)
 		if err != nil {
 			return err
@@ -208,10 +212,10 @@ func gauges(events []string) string {
 
 func posting(kind, codec, path string, body func([]string) string) func(*rig) source {
 	return func(r *rig) source {
-		connector := define(kind, codec, anyPort)
+		connector := define(kind, codec, `"url": %q`, anyPort(r))
 		switch kind {
 		case "otel_server":
-			connector = define(kind, codec, anyPort+`, "metrics_as_points": true`)
+			connector = define(kind, codec, `"url": %q, "metrics_as_points": true`, anyPort(r))
 		case "http_server":
 			connector = strings.Replace(connector, "with", `with preprocessors = ["separate"],`, 1)
 		}
