@@ -37,13 +37,25 @@ func (p *probe) returned() bool {
 	}
 }
 
+func byPath(mounts []*procfs.MountInfo) map[string]*procfs.MountInfo {
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+	visible := map[string]*procfs.MountInfo{}
+	for _, m := range mounts {
+		visible[unescape.Replace(m.MountPoint)] = m // a later mount hides an earlier one
+	}
+	return visible
+}
+
 // mounts returns the file systems to measure, by mount point.
 func (s *source) mounts() (map[string]*procfs.MountInfo, error) {
 	all, err := s.proc.GetMounts()
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	visible := map[string]*procfs.MountInfo{}
-	for _, m := range all {
-		visible[unescape.Replace(m.MountPoint)] = m // a later mount hides an earlier one
+	visible := byPath(all)
+	// A service's sandbox adds mounts and makes others read-only. Process 1 has them as they really are.
+	ofInit, _ := s.proc.GetProcMounts(1)
+	same := func(a, b *procfs.MountInfo) bool { return a != nil && b != nil && a.MajorMinorVer == b.MajorMinorVer }
+	if host := byPath(ofInit); same(host["/"], visible["/"]) {
+		maps.DeleteFunc(host, func(path string, m *procfs.MountInfo) bool { return !same(m, visible[path]) })
+		visible = host
 	}
 	// To look at an autofs mount point would mount it.
 	maps.DeleteFunc(visible, func(_ string, m *procfs.MountInfo) bool {
