@@ -42,18 +42,11 @@ func asService(s *settings, run func(*service) error) error {
 
 // agentOptions is the settings', with a log that suits the journal if that is where it goes.
 func (v *service) agentOptions() (agent.Options, *logging.Summariser) {
-	options, summariser := v.settings.agentOptions()
+	handler := v.settings.logHandler(os.Stderr)
 	if v.journal != nil {
-		var level slog.Level
-		_ = level.UnmarshalText([]byte(v.settings.logLevel.value))
-		summariser = logging.Summarise(v.journal.Handler(func(w io.Writer) slog.Handler {
-			if v.settings.logFormat.value == "json" {
-				return slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level})
-			}
-			return slog.NewTextHandler(w, &slog.HandlerOptions{Level: level})
-		}), 30*time.Second)
-		options.Log = slog.New(summariser)
+		handler = v.journal.Handler(v.settings.logHandler)
 	}
+	options, summariser := v.settings.agentOptionsLogging(handler)
 	v.log = options.Log
 	return options, summariser
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -110,15 +111,21 @@ func (s *settings) compiling() graph.Options {
 	return graph.Options{Path: filepath.SplitList(os.Getenv("TREMOR_PATH")), Limits: s.limits, Instance: s.instance}
 }
 
-// agentOptions returns all but Keep, and the log's handler for the caller to flush at the end.
-func (s *settings) agentOptions() (agent.Options, *logging.Summariser) {
+func (s *settings) logHandler(w io.Writer) slog.Handler {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(s.logLevel.value))
-	options := &slog.HandlerOptions{Level: level}
-	var handler slog.Handler = slog.NewTextHandler(os.Stderr, options)
 	if s.logFormat.value == "json" {
-		handler = slog.NewJSONHandler(os.Stderr, options)
+		return slog.NewJSONHandler(w, &slog.HandlerOptions{Level: level})
 	}
+	return slog.NewTextHandler(w, &slog.HandlerOptions{Level: level})
+}
+
+// agentOptions returns all but Keep, and the log's handler for the caller to flush at the end.
+func (s *settings) agentOptions() (agent.Options, *logging.Summariser) {
+	return s.agentOptionsLogging(s.logHandler(os.Stderr))
+}
+
+func (s *settings) agentOptionsLogging(handler slog.Handler) (agent.Options, *logging.Summariser) {
 	summariser := logging.Summarise(handler, 30*time.Second)
 	return agent.Options{
 		Limits: s.limits, Instance: s.instance, Grace: s.grace, State: statedir.Find(s.stateDir), Log: slog.New(summariser),
