@@ -1,6 +1,10 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 GOARCH  ?= $(shell go env GOARCH)
-BUILD    = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X temblor/pipeline/stdlib.Version=$(VERSION)'
+BUILD    = go build -ldflags '-s -w -X temblor/pipeline/stdlib.Version=$(VERSION)'
+
+# The same for every target, so that they share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS     := $(shell go env GOFLAGS) -trimpath
 
 # Tests run with released buffers overwritten, so that a stale borrow shows.
 TEST_BINARY = $(CURDIR)/.cache/temblor-test
@@ -15,7 +19,7 @@ run: build ## ship the sample logs through a flow
 	cd configs/sample && ../../bin/temblor run main.troy
 
 test-binary:
-	CGO_ENABLED=0 go build -tags poison -o $(TEST_BINARY) ./agent/cmd/temblor
+	go build -tags poison -o $(TEST_BINARY) ./agent/cmd/temblor
 
 test: test-binary ## needs only Go
 	$(TEST) -tags poison ./...
@@ -23,20 +27,21 @@ test: test-binary ## needs only Go
 test-integration: test-binary ## against real servers on loopback; .ci/run lists them
 	$(TEST) -tags poison,integration -run Integration ./...
 
+test-race: export CGO_ENABLED := 1
 test-race: ## the concurrent core, and the binary's life cycle, under the race detector
 	go build -race -tags poison -o $(TEST_BINARY)-race ./agent/cmd/temblor
 	TEMBLOR_TEST_BINARY=$(TEST_BINARY)-race go test -tags poison ./agent/apptest/lifecycle
 	go test -race -tags poison ./codec/value ./pipeline/ring ./pipeline/connector/...
 
 test-arm64: ## the codecs' portable paths; needs qemu-user
-	GOARCH=arm64 CGO_ENABLED=0 go test -short -exec qemu-aarch64 ./codec/...
+	GOARCH=arm64 go test -short -exec qemu-aarch64 ./codec/...
 
-chaos: test-binary ## 200 kills, with outages, rotations and reloads
-	TEMBLOR_CHAOS_KILLS=200 $(TEST) -count 1 -timeout 30m -v -run Chaos ./agent/apptest/...
+chaos: test-binary ## 200 kills of an agent, and 50 faults among stations
+	TEMBLOR_CHAOS_KILLS=200 TEMBLOR_CHAOS_RUNS=50 $(TEST) -p 1 -count 1 -timeout 30m -v -run Chaos ./agent/apptest/...
 
 lint:
 	golangci-lint run --build-tags poison,integration ./...
-	go vet -tags integration ./...
+	go vet -tags poison,integration ./...
 
 bench: build ## BENCH=pattern picks benchmarks
 	TEMBLOR_TEST_BINARY=$(CURDIR)/bin/temblor go test -p 1 -run '^$$' -bench '$(or $(BENCH),.)' -benchmem ./...

@@ -119,7 +119,7 @@ func stamped(p value.Value, n int) value.Value {
 	return record.Value()
 }
 
-func TestServerReadsBackTheSameValues(t *testing.T) {
+func TestIntegrationServerReadsBackTheSameValues(t *testing.T) {
 	s, c, r := startServer(t), codectest.New(t, influx.New, `{"keep_line_breaks":true}`), codectest.NewRandom()
 	points := []value.Value{
 		codectest.Parse(t, `{"measurement":"m","tags":{"dir":"C:\\Program Files\\new","list":"a b,c"},
@@ -144,7 +144,7 @@ func TestServerReadsBackTheSameValues(t *testing.T) {
 	}
 }
 
-func TestServerReadsBackslashesAsTheDecoderDoes(t *testing.T) {
+func TestIntegrationServerReadsBackslashesAsTheDecoderDoes(t *testing.T) {
 	const line = `m,dir=C:\temp\new path="C:\temp\new\r",quoted="\\n \"x\"" 1`
 	s := startServer(t)
 	s.post(t, "/write?db=test", line)
@@ -153,7 +153,7 @@ func TestServerReadsBackslashesAsTheDecoderDoes(t *testing.T) {
 	}
 }
 
-func TestServerLosesNoNeighbour(t *testing.T) {
+func TestIntegrationServerLosesNoNeighbour(t *testing.T) {
 	const trials = 3000
 	s, c, r := startServer(t), codectest.New(t, influx.New, "null"), codectest.NewRandom()
 	batch := []string{c.Encode(codectest.Parse(t, tags(`"drive":"E:\\","list":"a b,c"`)))}

@@ -61,7 +61,7 @@ func expectMembers(t *testing.T, got, want value.Value) {
 	}
 }
 
-func TestLogger(t *testing.T) {
+func TestIntegrationLogger(t *testing.T) {
 	logger := codectest.Tool(t, "logger", "bsdutils")
 	for flags, want := range map[string]string{
 		"--rfc3164":               `{"protocol":"RFC3164"}`,
@@ -98,7 +98,7 @@ else
 	action(type="omfwd" target="127.0.0.1" port=%[4]q protocol="tcp" template="RSYSLOG_TraditionalForwardFormat")
 `
 
-func TestThroughRsyslog(t *testing.T) {
+func TestIntegrationThroughRsyslog(t *testing.T) {
 	const each = 100
 	program, address, dir := codectest.Tool(t, "rsyslogd", "rsyslog"), codectest.FreeAddress(t), t.TempDir()
 	listeners := map[string]net.Listener{"RFC5424": codectest.Listen(t), "RFC3164": codectest.Listen(t)}
