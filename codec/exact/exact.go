@@ -39,9 +39,7 @@ type Codec struct {
 
 // New returns the codec.
 func New(limits codec.Limits) *Codec {
-	var arena value.Arena
-	empty, _ := json.Parse("{}", &arena, codec.DefaultLimits())
-	return &Codec{json.Styled(json.Style{}, limits), empty.Record().Format(), limits}
+	return &Codec{json.Styled(json.Style{}, limits), json.Format(), limits}
 }
 
 // Traits implements codec.Codec.

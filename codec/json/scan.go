@@ -52,6 +52,9 @@ const (
 // would be an initialisation cycle, so they take it from the container.
 var source = value.Format{ExpandRecord: expandRecord, ExpandArray: expandArray}
 
+// Format returns the format of containers that are JSON text.
+func Format() *value.Format { return &source }
+
 // expansion returns a scanner for validated text. It builds all levels at once, so that no byte
 // is scanned more than twice however deep the document is.
 func expansion(arena *value.Arena, format *value.Format, text string) scanner {

@@ -22,13 +22,10 @@ func (s *scanner) quoted(start int, build bool) (value.Value, int) {
 			return value.String(s.unescape(start+1, i)), i + 1
 		case c == '\\':
 			escaped = true
-			if next := at(text, i+1); unescaped[next] != 0 {
-				i += 2
-			} else if next == 'u' && hex4(text, i+2) >= 0 {
-				i += 6
-			} else {
+			if !isEscape(text, i+1) {
 				return value.Value{}, s.fail(i+1, "an escape such as \\n or \\u00e9")
 			}
+			i += 2 // the digits of a \u are not marked
 		case c >= utf8.RuneSelf:
 			from := i
 			for at(text, i) >= utf8.RuneSelf {
@@ -43,18 +40,26 @@ func (s *scanner) quoted(start int, build bool) (value.Value, int) {
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// hex4 returns the value of the four hexadecimal digits at i, or -1.
-func hex4(text string, i int) rune {
-	var r rune
-	for end := i + 4; i < end; i++ {
-		switch c := at(text, i); {
-		case c-'0' <= 9:
-			r = r<<4 | rune(c-'0')
-		case c|0x20-'a' <= 5:
-			r = r<<4 | rune(c|0x20-'a'+10)
-		default:
-			return -1
-		}
+// hexDigits has 16 more than the value of each hexadecimal digit, and 0 for any other byte.
+var hexDigits = [256]byte{
+	'0': 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 'A': 26, 27, 28, 29, 30, 31, 'a': 26, 27, 28, 29, 30, 31,
+}
+
+// isEscape reports whether what follows a backslash is valid. Which kind of escape comes next is
+// not to be predicted, so it tests for both without a branch.
+func isEscape(text string, i int) bool {
+	if len(text)-i < len("u0000") {
+		return unescaped[at(text, i)] != 0
+	}
+	e := text[i : i+len("u0000")]
+	isU := byte((uint32(e[0]^'u') - 1) >> 8)
+	return unescaped[e[0]]|isU&hexDigits[e[1]]&hexDigits[e[2]]&hexDigits[e[3]]&hexDigits[e[4]] != 0
+}
+
+// hex4 returns the value of the four valid hexadecimal digits at i.
+func hex4(text string, i int) (r rune) {
+	for _, c := range value.View(text[i : i+4]) {
+		r = r<<4 | rune(hexDigits[c]%16)
 	}
 	return r
 }

@@ -42,7 +42,8 @@ func (h *Habits) WantsRuns() bool { return h.edited }
 // AddRun adds compact JSON members, none of a wanted class, as AddMember would the first of them.
 // Its key must not be empty.
 func (r *Record) AddRun(firstKey string, span int) {
-	*r.extend() = Field{Key: firstKey, detail: detail{span: uint32(span), run: true}}
+	f := r.extend()
+	f.Key, f.Value, f.detail = firstKey, Value{}, detail{span: uint32(span), run: true}
 	r.hasRuns = true
 }
 

@@ -82,8 +82,11 @@ func (b *Batch) remark(r Remark, note []byte) {
 }
 
 func (b *Batch) add(data []byte, line, ingestNS int64) {
-	start, end := b.store(data)
-	b.Frames = append(b.Frames, Frame{start, end, uint32(len(b.Remarks) - 1), line, ingestNS})
+	// A Frame built aside would be read back, and so wait for the copy of data to reach the cache.
+	b.Frames = append(b.Frames, Frame{})
+	f := &b.Frames[len(b.Frames)-1]
+	f.Remark, f.Line, f.IngestNS = uint32(len(b.Remarks)-1), line, ingestNS
+	f.start, f.end = b.store(data)
 }
 
 func (b *Batch) seal() {

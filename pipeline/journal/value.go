@@ -1,10 +1,8 @@
 package journal
 
 import (
-	"sync"
 	"unicode/utf8"
 
-	"temblor/codec"
 	"temblor/codec/json"
 	"temblor/codec/value"
 )
@@ -25,19 +23,14 @@ const (
 	tagRecord
 )
 
-var jsonFormat = sync.OnceValue(func() *value.Format {
-	empty, _ := json.Parse("{}", nil, codec.DefaultLimits())
-	return empty.Record().Format()
-})
-
 func jsonText(v value.Value) string {
 	switch v.Kind() {
 	case value.KindFloat:
 		return v.Digits()
 	case value.KindArray:
-		return v.Array().Verbatim(jsonFormat())
+		return v.Array().Verbatim(json.Format())
 	case value.KindRecord:
-		return v.Record().Verbatim(jsonFormat())
+		return v.Record().Verbatim(json.Format())
 	default:
 		return ""
 	}
