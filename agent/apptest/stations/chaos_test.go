@@ -22,7 +22,8 @@ import (
 const chaosPages = 2000
 
 // TestChaos crawls through one fault a run. The first run of each fault has the default lease and
-// the nats transport; later ones have a short lease, and go round the transports.
+// the nats transport; most later ones have a short lease, and go round the transports. A server is
+// lost in four ways: it is killed or goes silent, and alone or with a station, as when a machine dies.
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	runs, err := strconv.Atoi(cmp.Or(os.Getenv("TEMBLOR_CHAOS_RUNS"), "3"))
@@ -37,12 +38,15 @@ func TestChaos(t *testing.T) {
 	}
 	for seed := range runs {
 		fault, transport, settings := faults[seed%len(faults)], transports[seed/len(faults)%len(transports)], ""
-		if seed >= len(faults) {
+		if fault == "server" {
+			fault = []string{"server", "silent-server", "machine", "silent-machine"}[seed/len(faults)%4]
+		}
+		if seed >= len(faults) && !strings.HasSuffix(fault, "machine") {
 			settings = "lease: 2s"
 		}
 		t.Run(fmt.Sprint(seed, "-", fault, "-", transport[0]), func(t *testing.T) {
 			t.Parallel()
-			servers := brokertest.StartNATS(t, map[string]int{"kill": 1, "pause": 1, "server": 3}[fault], "")
+			servers := brokertest.StartNATS(t, cmp.Or(map[string]int{"kill": 1, "pause": 1}[fault], 3), "")
 			chaos(t, uint64(seed), fault, servers, startPair(t, servers.URL(), settings, transport[0], transport[1]))
 		})
 	}
@@ -52,14 +56,25 @@ func chaos(t *testing.T, seed uint64, fault string, servers *brokertest.NATS, p 
 	random, web := rand.New(rand.NewPCG(seed, 1)), site.Start(t, chaosPages, seed)
 	names, victim := []string{"a", "b"}, random.IntN(2)
 	station, survivor := p.stations[names[victim]], names[1-victim]
-	strike := func() { station.Signal(syscall.SIGSTOP) }
+	var strike func()
 	switch fault {
+	case "pause":
+		strike = func() { station.Signal(syscall.SIGSTOP) }
 	case "kill":
 		strike = station.Kill
-	case "server":
+	default:
 		// Mostly it is the one that leads the flow's stream.
 		server := (flowLeader(t, servers.URL()) + random.IntN(4)/3) % 3
-		strike = func() { servers.Kill(server) }
+		strike = func() {
+			if strings.HasPrefix(fault, "silent") {
+				servers.Freeze(server)
+			} else {
+				servers.Kill(server)
+			}
+			if strings.HasSuffix(fault, "machine") {
+				station.Kill()
+			}
+		}
 	}
 
 	id := strings.TrimSpace(p.must("", "session", "open", "crawler"))
@@ -74,7 +89,7 @@ func chaos(t *testing.T, seed uint64, fault string, servers *brokertest.NATS, p 
 	}
 	strike()
 	struck, fetched := time.Now(), len(web.Requests())
-	if fault != "server" {
+	if !strings.HasSuffix(fault, "server") {
 		Eventually(t, "the other station takes over", func() bool {
 			time.Sleep(100 * time.Millisecond)
 			return p.tasks()[survivor] >= p.all

@@ -1,7 +1,11 @@
 package transport
 
 import (
+	"bytes"
 	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/s2"
 )
@@ -14,15 +18,23 @@ func (natsSettings) open(Pipe) (Transport, error) { return inline{}, nil }
 // carries it. JetStream copies and writes each byte several times, which costs more than compressing.
 type inline struct{}
 
+// Put compresses on every core, as the task can take no other step meanwhile.
 func (inline) Put(_ context.Context, _ Lane, payloads [][]byte) ([][]byte, error) {
-	tickets, scratch := make([][]byte, len(payloads)), []byte(nil)
-	for i, payload := range payloads {
-		if most := s2.MaxEncodedLen(len(payload)); len(scratch) < most {
-			scratch = make([]byte, most+(len(payloads)-i-1)*most/8)
+	tickets := make([][]byte, len(payloads))
+	var taken atomic.Int64
+	compress := func() {
+		var scratch []byte
+		for i := taken.Add(1) - 1; i < int64(len(payloads)); i = taken.Add(1) - 1 {
+			scratch = s2.Encode(scratch[:cap(scratch)], payloads[i])
+			tickets[i] = bytes.Clone(scratch)
 		}
-		tickets[i] = s2.Encode(scratch, payload)
-		scratch = scratch[len(tickets[i]):]
 	}
+	var others sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(payloads)) - 1 {
+		others.Go(compress)
+	}
+	compress()
+	others.Wait()
 	return tickets, nil
 }
 

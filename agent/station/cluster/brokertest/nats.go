@@ -71,6 +71,9 @@ func (n *NATS) Start(i int) {
 // Kill sends a server SIGKILL and waits for its end.
 func (n *NATS) Kill(i int) { kill(n.running[i]) }
 
+// Freeze stops a server for good with its sockets open, as the loss of its machine would seem.
+func (n *NATS) Freeze(i int) { must(n.t, n.running[i].Process.Signal(syscall.SIGSTOP)) }
+
 // start runs a command in a process group of its own, and waits until it listens on address.
 func start(t testing.TB, cmd *exec.Cmd, address string) *exec.Cmd {
 	t.Helper()

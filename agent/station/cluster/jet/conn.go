@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -23,8 +24,8 @@ import (
 const (
 	// Patience is how long an operation is tried while the cluster does not answer.
 	Patience = 30 * time.Second
-	// firstTimeout is for a first attempt. Later ones get longer, in case the cluster is only slow.
-	firstTimeout = time.Second
+	// An attempt's timeout grows in case the cluster is only slow, but not so far that a new leader is missed for long.
+	firstTimeout, lastTimeout = time.Second, 2 * time.Second
 	// headerRoom is kept free in each message.
 	headerRoom = 4 << 10
 	// mostInFlight stays below the 50 unfinished batches that a stream allows all its writers.
@@ -35,7 +36,7 @@ const (
 var ErrNoStream = jetstream.ErrStreamNotFound
 
 // ErrUnanswered means that Persist has given up.
-var ErrUnanswered = errors.New("tried in vain")
+var ErrUnanswered = errors.New("the cluster or broker has not answered")
 
 // Conn is a connection to JetStream. It is safe for concurrent use.
 type Conn struct {
@@ -84,13 +85,14 @@ func Dial(ctx context.Context, settings natsclient.Settings, wait bool, log *slo
 	}
 }
 
-// checkVersion refuses a server that would store a batch message by message.
+// checkVersion refuses a server that would store a batch message by message, as those before 2.12
+// do, or could deadlock on a read of several messages, as 2.12.1 does.
 func checkVersion(nc *nats.Conn) (*Conn, error) {
-	var major, minor int
+	var major, minor, patch int
 	version := nc.ConnectedServerVersion()
-	if n, _ := fmt.Sscanf(version, "%d.%d", &major, &minor); n == 2 && major == 2 && minor < 12 {
+	if n, _ := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch); n == 3 && slices.Compare([]int{major, minor, patch}, []int{2, 12, 4}) < 0 {
 		nc.Close()
-		return nil, fmt.Errorf("stations need nats-server 2.12 or later, and this is %s", version)
+		return nil, fmt.Errorf("stations need nats-server 2.12.4 or later, and this is %s", version)
 	}
 	return newConn(nc)
 }
@@ -127,7 +129,7 @@ func Persist[T any](ctx context.Context, attempt func(context.Context) (T, error
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		result, err := attempt(limited)
 		if limited.Err() != nil {
-			timeout += timeout / 2
+			timeout = lastTimeout
 		}
 		cancel()
 		switch {

@@ -29,6 +29,9 @@ type getRequest struct {
 	MaxBytes int      `json:"max_bytes,omitempty"`
 }
 
+// askAgain is how long a replica has to begin its answer before another is asked as well.
+const askAgain = 50 * time.Millisecond
+
 var errBehind = errors.New("the replica that answered is behind, or its answer was cut")
 
 // Last asks the leader for the last message that filter matches.
@@ -92,22 +95,43 @@ func (s Stream) LastOfEach(ctx context.Context, filter string) ([]Message, error
 	})
 }
 
+// askReplicas returns the first message of an answer, and the subscription on which the rest follow.
+// A server that has gone silent still gets its share of requests until its peers give it up, so the
+// request is repeated until some replica begins to answer.
+func (s Stream) askReplicas(ctx context.Context, request getRequest) (*nats.Msg, *nats.Subscription, error) {
+	nc := s.conn.nc
+	inbox := nc.NewInbox() + "."
+	replies, err := nc.SubscribeSync(inbox + "*")
+	body, _ := json.Marshal(request)
+	for n := 1; err == nil; n++ {
+		if err = nc.PublishRequest("$JS.API.DIRECT.GET."+s.name, inbox+strconv.Itoa(n), body); err != nil {
+			break
+		}
+		brief, cancel := context.WithTimeout(ctx, time.Duration(n)*askAgain)
+		var first *nats.Msg
+		first, err = replies.NextMsgWithContext(brief)
+		if cancel(); err == nil {
+			return first, replies, nil
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = ctx.Err()
+		}
+	}
+	_ = replies.Unsubscribe()
+	return nil, nil, err
+}
+
 // fromReplica returns at least one message, or an error with as many as came without a gap.
 func (s Stream) fromReplica(ctx context.Context, request getRequest) (messages []Message, err error) {
-	nc := s.conn.nc
-	replies, err := nc.SubscribeSync(nc.NewInbox())
+	first, replies, err := s.askReplicas(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	defer replies.Unsubscribe() //nolint:errcheck // it fails only if the connection is closed
-	body, _ := json.Marshal(request)
-	if err := nc.PublishRequest("$JS.API.DIRECT.GET."+s.name, replies.Subject, body); err != nil {
-		return nil, err
-	}
-	for previous := uint64(0); ; previous = messages[len(messages)-1].Seq {
-		reply, err := replies.NextMsgWithContext(ctx)
-		if err != nil {
-			return messages, err
+	previous := uint64(0)
+	for reply := first; err == nil; reply, err = replies.NextMsgWithContext(ctx) {
+		if reply.Subject != first.Subject {
+			continue
 		}
 		status := reply.Header.Get("Status")
 		if number(reply, jetstream.LastSequenceHeader) != previous || status != "" && (status != "204" || previous == 0) {
@@ -117,8 +141,10 @@ func (s Stream) fromReplica(ctx context.Context, request getRequest) (messages [
 			return messages, nil
 		}
 		stored, _ := time.Parse(time.RFC3339Nano, reply.Header.Get(jetstream.TimeStampHeaer))
-		messages = append(messages, Message{reply.Header.Get(jetstream.SubjectHeader), number(reply, jetstream.SequenceHeader), reply.Data, stored})
+		previous = number(reply, jetstream.SequenceHeader)
+		messages = append(messages, Message{reply.Header.Get(jetstream.SubjectHeader), previous, reply.Data, stored})
 	}
+	return messages, err
 }
 
 func number(m *nats.Msg, header string) uint64 {
