@@ -77,7 +77,9 @@ func keepFields(r *Record, extra int) *Record {
 
 // Freeze is Keep for a constant: any number of goroutines may read the result at once.
 func Freeze(v Value) Value {
-	v = Keep(v)
+	if v = Keep(v); v.Kind() == KindString && isPlain(v.text()) {
+		v.tag |= plain
+	}
 	freeze(v, map[unsafe.Pointer]struct{}{})
 	return v
 }

@@ -1,6 +1,10 @@
 package value
 
-import "unsafe"
+import (
+	"strings"
+	"unicode/utf8"
+	"unsafe"
+)
 
 // Record maps keys to values, in insertion order. A decoder need not look for repeated keys: the
 // last one wins, and the others go when the key is edited or the record is listed.
@@ -66,13 +70,10 @@ type Key struct {
 }
 
 // NewKey prepares a key. name must not be borrowed.
-func NewKey(name string) Key {
-	for i := range len(name) {
-		if c := name[i]; c < ' ' || c == '"' || c == '\\' {
-			return Key{name: name, class: ClassOf(name)}
-		}
-	}
-	return Key{name: name, class: ClassOf(name), plain: true}
+func NewKey(name string) Key { return Key{name: name, class: ClassOf(name), plain: isPlain(name)} }
+
+func isPlain(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == utf8.RuneError })
 }
 
 // Name returns the key's text.
