@@ -119,6 +119,15 @@ func TestCheckOpensNothing(t *testing.T) {
 	}
 }
 
+func TestAQueryThatReadsNothingIsRefused(t *testing.T) {
+	t.Parallel()
+	h := NewHome(t)
+	h.Write("q.trickle", "define script s script event end;")
+	if r := h.Run("1\n", "run", "q.trickle"); r.Status != 1 || !strings.Contains(r.Stderr, "create script NAME") {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestBadUsageIsStatus2(t *testing.T) {
 	t.Parallel()
 	h := NewHome(t)

@@ -127,3 +127,25 @@ func TestWebSocketBadInput(t *testing.T) {
 	hearClose(t, conn, websocket.CloseProtocolError)
 	Same(t, readAll(t, silent), "")
 }
+
+func TestWebSocketMessagesAreValidatedAndFiltered(t *testing.T) {
+	t.Parallel()
+	agent := NewHome(t).Serve(printing(webSocketListener("json", ""), `
+		define script shape script
+		  match event of
+		    case %{ present name, present keep } when type::is_string(event.name) and type::is_bool(event.keep) => emit event
+		    default => drop
+		  end
+		end;
+		create script shape as checked;
+		select event from in into checked;
+		select event from checked where event.keep into out;`))
+	conn := dialWebSocket(t, agent, nil)
+	for _, message := range []string{`{ "name": "a", "keep": false }`, `{"name": 1, "keep": true}`, `{"keep": true}`, "{ \"name\": \"b\", \"keep\": true }\n"} {
+		say(t, conn, websocket.TextMessage, message)
+	}
+	agent.Stdout.AwaitLines(t, 1)
+	if out := agent.Stop().Stdout; out != `{"name":"b","keep":true}`+"\n" {
+		t.Errorf("got %q", out)
+	}
+}

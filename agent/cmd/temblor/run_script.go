@@ -68,8 +68,9 @@ func (f *scriptFlags) wrap(file string, o graph.Options) ([]*flow.Flow, error) {
 	if err != nil {
 		return nil, usageError{err}
 	}
-	if !slices.Contains(plan.Inputs(), graph.InPort) {
-		return nil, fmt.Errorf("%s has no `in` port to feed", file)
+	if !slices.ContainsFunc(plan.Edges(), func(e graph.Edge) bool { return e.From == graph.InPort }) {
+		return nil, fmt.Errorf("nothing in %s reads from `in`; to run a script that it defines, add "+
+			"`create script NAME; select event from in into NAME; select event from NAME into out;`", file)
 	}
 
 	ports := []string{f.port}
