@@ -116,6 +116,12 @@ func (c *containerReader) put(p piece) {
 	if len(p.Data) == 0 {
 		return
 	}
+	if w, last := c.next.(*containerWriter); last && w.records {
+		if line, ok := cutEscaped(p.Data); ok && !c.records[line.stream].open {
+			w.write(&p, &line, appendEscaped)
+			return
+		}
+	}
 	parse := parseCRI
 	if p.Data[0] == '{' {
 		parse = c.parseDocker
@@ -199,14 +205,23 @@ type containerWriter struct {
 
 func (w *containerWriter) put(p piece) {
 	if w.records {
-		// A byte takes at most six to escape, but most take one: append makes room for the rest.
-		const punctuation = 64
-		out := w.spare(punctuation + len(p.time) + len(p.Data) + len(p.Data)/4)
-		out = json.AppendString(append(out, `{"time":`...), value.Borrow(p.time))
-		out = append(append(append(out, `,"stream":"`...), streamNames[p.stream]...), `","message":`...)
-		p.Data = append(json.AppendString(out, value.Borrow(p.Data)), '}')
-	}
-	if len(p.Data) > 0 || !w.dropsBlank {
+		w.write(&p, &containerLine{time: p.time, message: p.Data, stream: p.stream}, json.AppendString)
+	} else if len(p.Data) > 0 || !w.dropsBlank {
 		w.emit(p)
 	}
+}
+
+// write passes on line as a record, in place of p's data.
+func (w *containerWriter) write(p *piece, line *containerLine, appendString func([]byte, string) []byte) {
+	// A byte takes at most six to escape, but most take one: append makes room for the rest.
+	const punctuation = 64
+	out := w.spare(punctuation + len(line.time) + len(line.message) + len(line.message)/4)
+	out = appendString(append(out, `{"time":`...), value.Borrow(line.time))
+	out = append(append(append(out, `,"stream":"`...), streamNames[line.stream]...), `","message":`...)
+	p.Data = append(appendString(out, value.Borrow(line.message)), '}')
+	w.emit(*p)
+}
+
+func appendEscaped(dst []byte, s string) []byte {
+	return append(append(append(dst, '"'), s...), '"')
 }
