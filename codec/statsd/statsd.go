@@ -26,6 +26,11 @@ var (
 )
 
 func decode(frame []byte, in *codec.Input) (value.Value, error) {
+	if name, digits, metricType := cutBare(frame); metricType != "" {
+		metric := newMetric(in, value.PlainString(name), metricType)
+		metric.AddOwned(&keyValue, value.IntDigits(digits))
+		return metric.Value(), nil
+	}
 	line := wire.Line(frame, in)
 	if line == "" {
 		return value.Null(), codec.ErrNoEvent
@@ -34,9 +39,7 @@ func decode(frame []byte, in *codec.Input) (value.Value, error) {
 	if err != nil {
 		return value.Null(), err
 	}
-	metric := in.Arena.NewRecord(6)
-	metric.AddOwned(&keyMetric, value.String(name))
-	metric.AddOwned(&keyType, value.PlainString(metricType))
+	metric := newMetric(in, value.String(name), metricType)
 	digits := strings.TrimPrefix(text, "+")
 	switch {
 	case metricType == "g" && text[0] == '+':
@@ -54,6 +57,36 @@ func decode(frame []byte, in *codec.Input) (value.Value, error) {
 	err = sections.Metric.Read(metric, rest)
 	metric.AddOwned(&keyValue, v)
 	return metric.Value(), err
+}
+
+func newMetric(in *codec.Input, name value.Value, metricType string) *value.Record {
+	metric := in.Arena.NewRecord(6)
+	metric.AddOwned(&keyMetric, name)
+	metric.AddOwned(&keyType, value.PlainString(metricType))
+	return metric
+}
+
+// cutBare cuts the commonest line: a plain name, a small whole number, a numeric type and no more.
+// For any other line the type is "".
+func cutBare(frame []byte) (name, digits, metricType string) {
+	const mostDigits = 15
+	line := value.Borrow(frame)
+	colon := strings.IndexByte(line, ':')
+	if colon < 1 || line[0] == '#' || line[0] == ' ' {
+		return "", "", ""
+	}
+	name, rest, n := line[:colon], line[colon+1:], 0
+	for n < len(rest) && wire.IsDigit(rest[n]) {
+		n++
+	}
+	if n == 0 || n > mostDigits || n > 1 && rest[0] == '0' || !wire.IsPlainASCII(frame[:colon]) {
+		return "", "", ""
+	}
+	switch rest[n:] {
+	case "|c", "|g", "|ms", "|h", "|d":
+		metricType = rest[n+1:]
+	}
+	return name, rest[:n], metricType
 }
 
 func write(w *wire.Writer, metric value.Value) {
