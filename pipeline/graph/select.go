@@ -39,6 +39,10 @@ type grouping struct {
 type sample struct {
 	at      syntax.Span
 	program *resolve.Program
+	// spelling is set if the argument only reads a field, and repeats is then the first call that
+	// reads the same one, if that is an earlier call. Otherwise it is -1.
+	spelling string
+	repeats  int
 }
 
 // The frame's aggregates are the number of groups, and then the results of the calls.
@@ -141,10 +145,14 @@ func (r *selectResolver) group(g *syntax.Grouping) {
 
 func (r *selectResolver) aggregate(call *syntax.Call) (slot int, err error) {
 	function := findAggregate(call)
-	s, setting := sample{at: call.Span}, body.Constant{}
+	s, setting := sample{at: call.Span, repeats: -1}, body.Constant{}
 	if function.Sampled {
 		s.program = r.clause(call.Args[0], r.body.Args.Options())
 		r.eventReadsGroup = r.eventReadsGroup || s.program.Reads.Has(tree.Group)
+		if readsField(s.program.Body) {
+			s.spelling = syntax.Spelling(call.Args[0])
+			s.repeats = slices.IndexFunc(r.samples, func(earlier sample) bool { return earlier.spelling == s.spelling })
+		}
 	}
 	if r.windows == nil {
 		return 0, syntax.Errorf(call, "an aggregate function needs a window").WithHint("define one, and write `from in[NAME]`")
@@ -159,6 +167,15 @@ func (r *selectResolver) aggregate(call *syntax.Call) (slot int, err error) {
 	r.behaviour = append(r.behaviour, function.Name, setting)
 	r.calls, r.samples = append(r.calls, bound), append(r.samples, s)
 	return firstCallSlot + len(r.calls) - 1, nil
+}
+
+// readsField reports whether n is a fixed path into the event.
+func readsField(n syntax.Node) bool {
+	path, isPath := n.(*tree.Path)
+	return isPath && tree.IsRoot(path.Base, syntax.RootEvent) && !slices.ContainsFunc(path.Segments, func(s tree.Segment) bool {
+		_, constant := s.Index.(*tree.Constant)
+		return !constant || s.Until != nil
+	})
 }
 
 func findAggregate(call *syntax.Call) aggregate.Function {

@@ -11,28 +11,35 @@ import (
 // The arrays of several `each` multiply, so that a small event could take for ever.
 const maxGroupsPerEvent = 1_000_000
 
+// taker takes an event for one of its groups. The event is lent, as copying it down a chain of calls is slow.
+type taker func(ctx *event.Context, e *event.Event, group []value.Value) error
+
 // grouper finds the groups of each event.
 type grouper struct {
 	*selector
 	parts []compile.Expression
-	take  func(ctx *event.Context, e event.Event, group []value.Value) error
+	take  taker
 
+	event   event.Event     // in hand
 	values  []value.Value   // the group in hand
 	choices [][]value.Value // for each part that is an `each`
 	arena   value.Arena     // for one of an event's many groups
 }
 
-func (s *selector) grouper(take func(*event.Context, event.Event, []value.Value) error) *grouper {
+func (s *selector) grouper(take taker) event.Receiver {
 	// Without `group by` there is one group, of null.
 	g := &grouper{selector: s, take: take, values: make([]value.Value, max(1, len(s.groups)))}
 	g.choices = make([][]value.Value, len(s.groups))
 	for _, part := range s.groups {
 		g.parts = append(g.parts, compile.NewExpression(part.program, s.compile))
 	}
-	return g
+	return func(ctx *event.Context, e event.Event) {
+		g.event.Value, g.event.Meta = e.Value, e.Meta
+		g.receive(ctx, &g.event)
+	}
 }
 
-func (g *grouper) receive(ctx *event.Context, e event.Event) {
+func (g *grouper) receive(ctx *event.Context, e *event.Event) {
 	g.frame.Context, g.frame.Event, g.frame.Meta = ctx, e.Value, e.Meta
 	count, err := g.evaluate()
 	switch {
@@ -43,7 +50,7 @@ func (g *grouper) receive(ctx *event.Context, e event.Event) {
 		err = g.takeEach(ctx, e.Share(), count)
 	}
 	if err != nil {
-		g.fail(ctx, e, err)
+		g.fail(ctx, *e, err)
 	}
 }
 
@@ -75,6 +82,7 @@ func (g *grouper) evaluate() (count int, err error) {
 // takeEach goes through every combination, the first `each` fastest. A group that fails harms no other.
 func (g *grouper) takeEach(ctx *event.Context, e event.Event, count int) (first error) {
 	outer := ctx.Arena
+	g.event = e
 	ctx.Arena = &g.arena
 	for combination := range count {
 		for i, choices := range g.choices {
@@ -82,7 +90,7 @@ func (g *grouper) takeEach(ctx *event.Context, e event.Event, count int) (first 
 				g.values[i], combination = choices[combination%n], combination/n
 			}
 		}
-		if err := g.take(ctx, e, g.values); first == nil {
+		if err := g.take(ctx, &g.event, g.values); first == nil {
 			first = err
 		}
 		g.arena.Reset()

@@ -32,9 +32,9 @@ func (s *selection) start(w *wiring) (r running) {
 	switch {
 	case s.windows != nil:
 		windowed := run.startWindows(w)
-		r.receive, r.timed = run.grouper(windowed.add).receive, windowed.chain
+		r.receive, r.timed = run.grouper(windowed.add), windowed.chain
 	case s.groups != nil:
-		r.receive = run.grouper(run.emitForGroup).receive
+		r.receive = run.grouper(run.emitForGroup)
 	case s.target.IsEvent() && s.having == nil:
 		r.receive = run.next
 	default:
@@ -54,7 +54,7 @@ func (s *selector) filter(where *resolve.Program, next event.Receiver) event.Rec
 	return func(ctx *event.Context, e event.Event) {
 		frame.Context, frame.Event, frame.Meta = ctx, e.Value, e.Meta
 		if ok, err := holds(frame); ok {
-			next(ctx, e)
+			next(ctx, event.Event{Value: frame.Event, Meta: frame.Meta})
 		} else if err != nil {
 			s.fail(ctx, e, err)
 		}
@@ -85,11 +85,11 @@ func (s *selector) emit(ctx *event.Context, e event.Event) error {
 	return nil
 }
 
-func (s *selector) emitForGroup(ctx *event.Context, e event.Event, group []value.Value) error {
+func (s *selector) emitForGroup(ctx *event.Context, e *event.Event, group []value.Value) error {
 	if err := s.setGroup(ctx, group); err != nil {
 		return err
 	}
-	return s.emit(ctx, e)
+	return s.emit(ctx, *e)
 }
 
 // placed gives a fault in the grouping of an event a position.

@@ -15,6 +15,7 @@ type windowed struct {
 	chain    *window.Chain
 	samplers []compile.Expression // nil for a call without a sample
 	values   []value.Value
+	closing  event.Event // what a closed window is emitted as
 	// cardinality is the number of groups at the last event or emission, if the select reads it.
 	cardinality int
 }
@@ -54,7 +55,7 @@ func (w *windowed) setCardinality(n int) {
 }
 
 // add takes every sample before it touches a window, so that an event that fails leaves no trace.
-func (w *windowed) add(ctx *event.Context, e event.Event, group []value.Value) (err error) {
+func (w *windowed) add(ctx *event.Context, e *event.Event, group []value.Value) (err error) {
 	w.frame.Context, w.frame.Event, w.frame.Meta = ctx, e.Value, e.Meta
 	if w.eventReadsGroup {
 		if err := w.setGroup(ctx, group); err != nil {
@@ -65,14 +66,18 @@ func (w *windowed) add(ctx *event.Context, e event.Event, group []value.Value) (
 		if sampler == nil {
 			continue
 		}
-		if w.values[i], err = sampler(&w.frame); err != nil {
+		if earlier := w.samples[i].repeats; earlier >= 0 {
+			w.values[i] = w.values[earlier]
+		} else if w.values[i], err = sampler(&w.frame); err != nil {
 			return err
 		}
 		if err := w.calls[i].Accept(w.values[i]); err != nil {
 			return syntax.At(w.samples[i].at, err)
 		}
 	}
-	err = w.chain.Add(ctx, e, group, w.values)
+	if !w.chain.Join(ctx, group, w.values) {
+		err = w.chain.Add(ctx, *e, group, w.values)
+	}
 	w.countGroups()
 	return w.placed(err)
 }
@@ -84,7 +89,8 @@ func (w *windowed) emitClosed(ctx *event.Context, closed *window.Closed) {
 	}
 	w.countGroups()
 	w.nameWindow(closed.Window)
-	if err := w.emitForGroup(ctx, event.Event{Meta: closed.Meta}, closed.Group); err != nil {
+	w.closing.Meta = closed.Meta
+	if err := w.emitForGroup(ctx, &w.closing, closed.Group); err != nil {
 		// The events are gone, so what is left of them stands in.
 		remains := ctx.Arena.NewRecord(3)
 		remains.Set("window", w.frame.Window)

@@ -38,9 +38,18 @@ func (x *index) find(key []byte) groupID {
 	}
 }
 
+// crowded keeps a small table sparse, where a second probe costs more than the memory does.
+func (x *index) crowded() bool {
+	const small = 4096
+	if len(x.slots) < small {
+		return 4*x.count > len(x.slots)
+	}
+	return 4*x.count > 3*len(x.slots)
+}
+
 // add gives a free group a key.
 func (x *index) add(id groupID, key string) {
-	if x.count++; 4*x.count > 3*len(x.slots) {
+	if x.count++; x.crowded() {
 		old := x.slots
 		x.slots = make([]indexSlot, 2*len(old))
 		for _, s := range old {

@@ -142,20 +142,14 @@ func (c *Chain) Groups() int { return c.count }
 // Add puts an event in a group, which is at least one value. It has a sample for each call, which
 // the call has accepted. After an error the event is in no window.
 func (c *Chain) Add(ctx *event.Context, e event.Event, group, samples []value.Value) error {
-	c.key = c.key[:0]
-	for _, v := range group {
-		c.key = AppendKey(c.key, v)
-	}
-	id := c.find(c.key)
+	id := c.lookUp(group)
 	if id == 0 {
 		if c.maxGroups > 0 && c.count >= c.maxGroups {
 			return fmt.Errorf("the event would open a new group, but %d are open already (max_groups)", c.count)
 		}
 		id = c.open(ctx)
 	}
-	if c.touched.Mark(uint32(id)); c.idleTimeout > 0 {
-		c.lastEvent[id] = ctx.IngestNS
-	}
+	c.noteEvent(ctx, id)
 	first := &c.levels[0]
 	reply, err := first.ask(ctx, id, e)
 	if err == nil {
@@ -165,6 +159,39 @@ func (c *Chain) Add(ctx *event.Context, e event.Event, group, samples []value.Va
 		c.freeIfEmpty(id)
 	}
 	return err
+}
+
+// Join is a quicker Add for an event that only joins an open, tumbling interval, as most do.
+// For any other it does nothing and returns false.
+func (c *Chain) Join(ctx *event.Context, group, samples []value.Value) bool {
+	first := &c.levels[0]
+	if !first.clocked() || first.Sliding {
+		return false
+	}
+	id := c.lookUp(group)
+	f := &first.frames[id]
+	if f.row == 0 || !f.running || f.end <= ctx.IngestNS {
+		return false
+	}
+	c.noteEvent(ctx, id)
+	c.table.Add(f.row, samples)
+	first.hold(ctx, f)
+	return true
+}
+
+// lookUp returns the group that has these values, or 0, and leaves its key in c.key.
+func (c *Chain) lookUp(group []value.Value) groupID {
+	c.key = c.key[:0]
+	for _, v := range group {
+		c.key = AppendKey(c.key, v)
+	}
+	return c.find(c.key)
+}
+
+func (c *Chain) noteEvent(ctx *event.Context, id groupID) {
+	if c.touched.Mark(uint32(id)); c.idleTimeout > 0 {
+		c.lastEvent[id] = ctx.IngestNS
+	}
 }
 
 // grow makes room for one more group, and returns it.
