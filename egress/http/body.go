@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"runtime"
 	"sync"
 
 	"temblor/codec/config"
@@ -16,6 +17,8 @@ type packer struct {
 	algorithm   compression.Algorithm
 	level       int
 	compressors sync.Pool
+	// working admits a request for each CPU. More would be no faster, and each needs a compressor.
+	working chan struct{}
 }
 
 func newPacker(name string, level *int) (*packer, error) {
@@ -28,7 +31,7 @@ func newPacker(name string, level *int) (*packer, error) {
 		}
 		return &packer{}, nil
 	}
-	p := &packer{encoding: name}
+	p := &packer{encoding: name, working: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	var err error
 	if p.algorithm, err = compression.Parse(name); err == nil {
 		p.level, err = p.algorithm.Level(level)
@@ -45,6 +48,8 @@ func (p *packer) pack(call *Call) (*body, error) {
 	if p.encoding == "" || b.size == 0 {
 		return b, nil
 	}
+	p.working <- struct{}{}
+	defer func() { <-p.working }()
 	compressor, pooled := p.compressors.Get().(compression.Compressor)
 	if !pooled {
 		var err error
