@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net"
 	"net/netip"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -71,6 +73,13 @@ type udpServer struct {
 	complaints listen.Complaints
 	conn       *net.UDPConn
 	granted    int // the receive buffer, by the kernel's count
+	// A server that may nap has a bell, and its conn is closed. awaited is whichever is open.
+	bell    *bell
+	awaited interface {
+		syscall.Conn
+		io.Closer
+		SetReadDeadline(time.Time) error
+	}
 
 	// The rest belongs to Read.
 	stream    *connector.Stream
@@ -106,16 +115,35 @@ func (s *udpServer) Open() error {
 	if err != nil {
 		return errors.Join(fmt.Errorf("setting `receive_buffer`: %w", err), conn.Close())
 	}
+	if s.awaited = s.conn; s.granted >= roomyBuffer && !s.env.Writes {
+		if s.bell, err = newBell(s.conn); err != nil {
+			return errors.Join(err, conn.Close())
+		}
+		s.awaited = s.bell
+	}
 	s.env.Log.Info("listening", "address", conn.LocalAddr().String())
 	return nil
 }
 
 // Close implements connector.Resource.
-func (s *udpServer) Close() error { return s.conn.Close() }
+func (s *udpServer) Close() error { return s.awaited.Close() }
+
+// control runs use on the socket.
+func (s *udpServer) control(use func(fd int) error) error {
+	return listen.Control(s.awaited, func(fd int) error { return use(s.socket(fd)) })
+}
+
+// socket returns the socket's descriptor, given the one that is awaited.
+func (s *udpServer) socket(awaited int) int {
+	if s.bell != nil {
+		return s.bell.socket
+	}
+	return awaited
+}
 
 // Read implements connector.Source.
 func (s *udpServer) Read(ctx context.Context, in *connector.Inlet) error {
-	raw, err := s.conn.SyscallConn()
+	raw, err := s.awaited.SyscallConn()
 	if err != nil {
 		return err
 	}
@@ -125,10 +153,10 @@ func (s *udpServer) Read(ctx context.Context, in *connector.Inlet) error {
 	defer s.datagrams.free()
 	s.stream = in.Open(connector.StreamOptions{Name: s.conn.LocalAddr().String(), Sole: true})
 	defer s.stream.Close()
-	defer context.AfterFunc(ctx, func() { _ = s.conn.SetReadDeadline(time.Now()) })()
+	defer context.AfterFunc(ctx, func() { _ = s.awaited.SetReadDeadline(time.Now()) })()
 
 	var pacer listen.Pacer
-	if s.granted >= roomyBuffer && !s.env.Writes {
+	if s.bell != nil {
 		pacer.Plenty = connector.ReadSize / 2
 	}
 	var size int
@@ -136,7 +164,9 @@ func (s *udpServer) Read(ctx context.Context, in *connector.Inlet) error {
 		if size = 0; !s.stream.Admitted() {
 			return true // it changed during the wait for a datagram
 		}
-		size, err = s.gulp(int(fd))
+		if size, err = s.gulp(s.socket(int(fd))); size == 0 && err == nil {
+			err = s.bell.mute(false)
+		}
 		return size > 0 || err != nil
 	}
 	for s.await(ctx) && raw.Read(gulp) == nil {
@@ -144,10 +174,11 @@ func (s *udpServer) Read(ctx context.Context, in *connector.Inlet) error {
 			return err
 		}
 		if pacer.Note(size) {
+			_ = s.bell.mute(true) // at worst it goes on ringing
 			pacer.Nap()
 		}
 	}
-	return listen.Control(s.conn, s.salvage)
+	return s.control(s.salvage)
 }
 
 // await waits until the stream is admitted, and keeps the count of drops up to date meanwhile.
@@ -156,7 +187,7 @@ func (s *udpServer) await(ctx context.Context) bool {
 		second, cancel := context.WithTimeout(ctx, time.Second)
 		_ = s.stream.Wait(second)
 		cancel()
-		_ = listen.Control(s.conn, s.countDrops)
+		_ = s.control(s.countDrops)
 	}
 	return ctx.Err() == nil
 }
