@@ -2,6 +2,7 @@ package http
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"encoding/base64"
 	"maps"
@@ -77,8 +78,15 @@ func (a *access) load(s Settings, urls []endpoint.URL) error {
 
 func newTransport(s Settings, secure *tls.Config) *http.Transport {
 	const connecting = 10 * time.Second
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := (&net.Dialer{Timeout: connecting}).DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return &bodyConn{Conn: conn}, nil
+	}
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connecting}).DialContext,
+		Proxy: http.ProxyFromEnvironment, DialContext: dial,
 		TLSClientConfig: secure, TLSHandshakeTimeout: connecting, ForceAttemptHTTP2: true,
 		HTTP2:        &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 		MaxIdleConns: max(64, 2*s.Concurrency), MaxIdleConnsPerHost: s.Concurrency,

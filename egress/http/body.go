@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net"
 	"runtime"
 	"sync"
 
@@ -115,3 +116,16 @@ func (r *bodyReader) Read(p []byte) (n int, err error) {
 }
 
 func (*bodyReader) Close() error { return nil }
+
+// bodyConn keeps the buffer that net/http would otherwise allocate for each long body without TLS.
+type bodyConn struct {
+	net.Conn
+	buffer []byte
+}
+
+func (c *bodyConn) ReadFrom(r io.Reader) (int64, error) {
+	if c.buffer == nil {
+		c.buffer = make([]byte, 64<<10)
+	}
+	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, r, c.buffer)
+}
