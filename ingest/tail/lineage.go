@@ -190,7 +190,11 @@ func (t *tailer) read(f *file) {
 	if t.buffer == nil {
 		t.buffer = make([]byte, proofSize+connector.ReadSize)
 	}
-	n, err := f.handle.readAt(t.buffer[:overlap+connector.ReadSize], f.cursor.Read-overlap)
+	size := int64(connector.ReadSize)
+	if f.feed != nil && !f.feed.betweenLines() {
+		size -= size / 8 // room for the line in hand, or a few frames would spill into a batch of their own
+	}
+	n, err := f.handle.readAt(t.buffer[:overlap+size], f.cursor.Read-overlap)
 	follows := int64(n) >= overlap && f.cursor.Tail.opens(t.buffer[int(overlap)-f.cursor.Tail.Size:overlap])
 	if !t.confirm(f, follows, err) || !t.checkHead(f) || f.compressed {
 		return
