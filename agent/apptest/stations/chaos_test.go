@@ -87,6 +87,11 @@ func chaos(t *testing.T, seed uint64, fault string, servers *brokertest.NATS, p 
 			t.Fatal("the crawl does not get going")
 		}
 	}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the victim is %s\n%s%s", names[victim], p.try("", "station", "list").Stdout, p.try("", "session", "show", id).Stdout)
+		}
+	})
 	strike()
 	struck, fetched := time.Now(), len(web.Requests())
 	if !strings.HasSuffix(fault, "server") {

@@ -90,7 +90,8 @@ func start(t *testing.T, home *Home, flags ...string) *Process {
 	p := home.Start(append([]string{"station"}, flags...)...)
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("the station %v said:\n%.6000s", flags, p.Stderr.String())
+			stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.PID()))
+			t.Logf("the station %v is %.40q (%v), and said:\n%.6000s", flags, stat, err, p.Stderr.String())
 		}
 	})
 	p.AwaitLog(`msg=ready`)
