@@ -115,7 +115,7 @@ func (p *player) step(v value.Value) error {
 	if _, given := v.Get("event"); !given {
 		return nil
 	}
-	return p.send(s.Port, event.Event{Value: s.Event, Meta: s.Meta}.Share())
+	return p.send(s.Port, event.Event{Value: s.Event.Share(), Meta: s.Meta.Share()})
 }
 
 // advance fires each tick at its own time.

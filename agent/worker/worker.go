@@ -56,7 +56,7 @@ func (w *worker) fanOut(targets []Target) event.Receiver {
 		return first
 	}
 	return func(ctx *event.Context, e event.Event) {
-		e = e.Share()
+		e.Share()
 		first(ctx, e)
 		rest(ctx, e)
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// streamWindow is what one stream may have in flight, unless it asks for more.
+	// streamWindow is what the streams of one source may have in flight, unless a sole one asks for more.
 	streamWindow = 4 << 20
 	// An outlet's slots can hold a whole budget of the smallest parcels, so it is never what is full.
 	outletSlots, coarseSlots = 1 << 15, 1 << 9
@@ -106,8 +106,11 @@ func (b *Budget) NewCredit() *Credit {
 	return &Credit{account: &account{budget: b}, window: streamWindow}
 }
 
-// Admitted reports whether more may be charged.
-func (c *Credit) Admitted() bool { return c.used.Load() < c.window && c.account.admitted() }
+// Admitted reports whether more may be charged. The streams of a source share one window, but each
+// may always have one batch in flight, so that a stalled one does not stop the others.
+func (c *Credit) Admitted() bool {
+	return (c.used.Load() == 0 || c.account.used.Load() < c.window) && c.account.admitted()
+}
 
 // charge takes the cost of a buffer, and returns it for refund.
 func (c *Credit) charge(bytes int) int64 {

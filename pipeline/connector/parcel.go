@@ -86,7 +86,7 @@ func (p *Parcel) Run(i int) int {
 // wait for more.
 func (p *Parcel) Pressing() bool {
 	credit := p.shipment.Credit
-	return p.outlet.hastened.Load() || credit.used.Load() > credit.window/2 || !credit.account.admitted()
+	return p.outlet.hastened.Load() || credit.account.used.Load() > credit.window/2 || !credit.account.admitted()
 }
 
 // Follows reports whether the parcel is charged to s. A sink that answers on s must not wait for

@@ -19,7 +19,10 @@ type Event struct {
 }
 
 // Share notes that the event has a second holder, as it must before a fan-out.
-func (e Event) Share() Event { return Event{e.Value.Share(), e.Meta.Share()} }
+func (e *Event) Share() {
+	e.Value.Share()
+	e.Meta.Share()
+}
 
 // Keep returns a copy that outlives the call it arrived in.
 func (e Event) Keep() Event { return Event{value.Keep(e.Value), value.Keep(e.Meta)} }

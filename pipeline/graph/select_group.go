@@ -47,7 +47,8 @@ func (g *grouper) receive(ctx *event.Context, e *event.Event) {
 	case count == 1:
 		err = g.take(ctx, e, g.values)
 	default:
-		err = g.takeEach(ctx, e.Share(), count)
+		e.Share()
+		err = g.takeEach(ctx, *e, count)
 	}
 	if err != nil {
 		g.fail(ctx, *e, err)

@@ -126,7 +126,7 @@ func (w *wiring) port(name string) route {
 		joined.receive = receivers[0]
 	default:
 		joined.receive = func(ctx *event.Context, e event.Event) {
-			e = e.Share()
+			e.Share()
 			for _, receive := range receivers {
 				receive(ctx, e)
 			}

@@ -43,7 +43,7 @@ func saveMembers(w *journal.Writer, members []member) {
 func restoreMembers(r *journal.Reader, members []member) []member {
 	r.Nested(func() {
 		r.Each(func() {
-			members = append(members, member{event.Event{Value: r.Value(), Meta: r.Value()}.Share(), r.Int(), restoreMembers(r, nil)})
+			members = append(members, member{event.Event{Value: r.Value().Share(), Meta: r.Value().Share()}, r.Int(), restoreMembers(r, nil)})
 		})
 	})
 	return members

@@ -134,7 +134,8 @@ func (l *level) roll(ctx *event.Context, id groupID, a *arrival) {
 	var err error
 	if a.reply, err = l.ask(ctx, id, a.event); err != nil {
 		if a.cause == byEvent { // on a tick, a script that reads the event has none to read
-			l.chain.Fail(ctx, a.event.Share(), err)
+			a.event.Share()
+			l.chain.Fail(ctx, a.event, err)
 		}
 		l.add(ctx, id, a)
 		return
