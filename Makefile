@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 GOARCH  ?= $(shell go env GOARCH)
-BUILD    = go build -ldflags '-s -w -X temblor/pipeline/stdlib.Version=$(VERSION)'
+PROFILE  = bench/training/cpu.pgo
+BUILD    = go build -pgo=$(PROFILE) -ldflags '-s -w -X temblor/pipeline/stdlib.Version=$(VERSION)'
 
 # The same for every target, so that they share one build cache.
 export CGO_ENABLED := 0
@@ -50,7 +51,10 @@ compare: build ## FLUENT_BIT=path TELEGRAF=path; ONLY=group[/rows] or all; COMPA
 	$(BUILD) -tags noasm -o .cache/temblor-portable ./agent/cmd/temblor
 	go run ./bench/compare -portable .cache/temblor-portable -fluent-bit '$(FLUENT_BIT)' -telegraf '$(TELEGRAF)' -only '$(ONLY)' $(COMPARE_FLAGS)
 
-.PHONY: bench-gate release
+pgo: ## renews the profile that the compiler optimises by
+	go test -o .cache/training.test -run '^$$' -bench . -benchtime 2s -cpuprofile $(PROFILE) ./bench/training
+
+.PHONY: pgo bench-gate release
 
 bench-gate: ## HEAD against the last tag, or BASE=commit; GATE_FLAGS=-h says more
 	go run ./bench/gate -base '$(BASE)' $(GATE_FLAGS)

@@ -35,7 +35,7 @@ func quietenGnet() { goroutine.DefaultWorkerPool.Release() }
 
 func startLoop(s *server) (l *loop, err error) {
 	l = &loop{server: s, pacer: s.pacer}
-	l.client, err = gnet.NewClient(l, gnet.WithNumEventLoop(1), gnet.WithReadBufferCap(connector.ReadSize),
+	l.client, err = gnet.NewClient(l, gnet.WithNumEventLoop(1), gnet.WithReadBufferCap(2*connector.ReadSize),
 		gnet.WithTCPNoDelay(gnet.TCPDelay), // which leaves the socket as it is
 		gnet.WithLogger(gnetLog{s.env.Log}))
 	if err != nil {
