@@ -3,6 +3,7 @@ package json
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 
 	"temblor/codec/value"
@@ -10,6 +11,20 @@ import (
 
 func appendPlain(dst []byte, s string) []byte {
 	return append(append(append(dst, '"'), s...), '"')
+}
+
+// appendPlainMember makes room once for a whole member, the commonest thing to encode.
+func appendPlainMember(dst []byte, before byte, key, s string) []byte {
+	size := len(`,"":""`) + len(key) + len(s)
+	if cap(dst)-len(dst) < size {
+		dst = slices.Grow(dst, size)
+	}
+	b := dst[len(dst) : len(dst)+size]
+	b[0], b[1], b[size-1] = before, '"', '"'
+	b = b[2+copy(b[2:], key):]
+	b[0], b[1], b[2] = '"', ':', '"'
+	copy(b[3:], s)
+	return dst[:len(dst)+size]
 }
 
 var escapeLetters = [' ']byte{'\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}

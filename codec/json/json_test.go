@@ -191,7 +191,7 @@ func TestDecodersAgreeWithEncodingJSON(t *testing.T) {
 }
 
 func TestEveryDamageToAKnownLayoutIsSeen(t *testing.T) {
-	const known = `{"a":"x","quite a long key, this one":{"c":1.5, "d":{"e":"y"},"z":{}},"f":[true],"a":null,"s":"end"}`
+	const known = `{"a":"x","quite a long key, this one":{"c":1.5, "d":{"e":"y"},"z":{}},"f":[true],"g":["h","i"],"a":null,"s":"the very end"}`
 	c := newChecker()
 	for i := range len(known) {
 		for _, noise := range []string{"", `"`, `\`, "{", "}", "[", ",", ":", "0", " ", "\x00", "\xff", "é", `\n`, `","`} {

@@ -15,8 +15,8 @@ import (
 // form a tree that forks where they differ. Any other document is left to the scanner.
 type layouts struct {
 	// steps has the tree's branches, each in one piece. The first step is the root.
-	steps   []step
-	members []member
+	steps []step
+	ends  []ending
 	// starts has where each step of the current match began.
 	starts [maxLayout]uint32
 	// Misses run up debt. Too much of it forgets the layouts, and does without for a while.
@@ -43,7 +43,7 @@ type step struct {
 	endsString    bool   // the literal starts with the closing quote of a string's hole
 	loose         bool   // in a last step: the layout has white space
 	fork          uint16 // the step to try in this one's place, or 0
-	from, to      uint16 // in a last step: the layout's members
+	ending        uint16 // in a last step: its place in layouts.ends
 }
 
 const maxLiteral = 16
@@ -57,24 +57,14 @@ const (
 	lastStep
 )
 
-// member is a top-level member of a layout.
-type member struct {
-	class             value.KeyClasses
-	keySize           int
-	start, value, end place
-}
-
-// place is an offset from where a layout's nth step began.
-type place struct{ n, offset uint16 }
-
 func (st *step) fits(b *[maxLiteral]byte) bool {
 	return (binary.LittleEndian.Uint64(b[:])^st.literal[0])&st.mask[0]|(binary.LittleEndian.Uint64(b[8:])^st.literal[1])&st.mask[1] == 0
 }
 
 // stride takes steps from i on, the first of them a layout's nth, for as long as they fit and hold
-// only the commonest scalars and strings, which it takes to end at their first mark. It is the inner
+// only the commonest scalars, arrays of plain strings, and strings, which it takes to end at their first mark. It is the inner
 // loop, and makes no calls so that it stays in registers.
-func stride(text string, marks *byte, i int, st *step, n int, starts *[maxLayout]uint32) (reached, end int) {
+func stride(text string, marks *byte, i int, st *step, n, maxDepth int, starts *[maxLayout]uint32) (reached, end int) {
 	// Every branch ends in a last step, so st stays within it.
 	for ; i+maxLiteral < len(text); st, n = (*step)(unsafe.Add(unsafe.Pointer(st), unsafe.Sizeof(*st))), n+1 {
 		if !st.fits((*[maxLiteral]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))) {
@@ -101,6 +91,17 @@ func stride(text string, marks *byte, i int, st *step, n int, starts *[maxLayout
 			i = from + len("false")
 			continue
 		}
+		if uint16(word) == '['|'"'<<8 && int(st.depth) < maxDepth {
+			to := nextMark(marks, from+2)
+			for to+3 < len(text) && text[to:to+3] == `","` {
+				to = nextMark(marks, to+3)
+			}
+			if to+2 > len(text) || text[to:to+2] != `"]` {
+				break
+			}
+			i = to + 2
+			continue
+		}
 		to := skipDigits(text, from)
 		if uint(to-from-1) >= sureFloat || byte(word) == '0' && to > from+1 {
 			break
@@ -124,7 +125,7 @@ func (l *layouts) match(s *scanner, i int, r *value.Record, wanted value.KeyClas
 	text, marks, spaces, plain := s.text, &s.marks[0], s.spaces, true
 	for next, n := 0, 0; ; {
 		from := n
-		n, i = stride(text, marks, i, &l.steps[next], n, &l.starts)
+		n, i = stride(text, marks, i, &l.steps[next], n, s.limits.Depth, &l.starts)
 		next += n - from
 		st := &l.steps[next]
 		if st.endsString && at(text, i) != '"' {
@@ -154,7 +155,7 @@ func (l *layouts) match(s *scanner, i int, r *value.Record, wanted value.KeyClas
 			if l.debt = max(l.debt-1, 0); st.loose {
 				s.spaces++
 			}
-			l.build(s, l.members[st.from:st.to], r, wanted, plain, spaces == s.spaces)
+			l.build(s, &l.ends[st.ending], r, wanted, plain, spaces == s.spaces)
 			return i
 		}
 	}
@@ -162,13 +163,7 @@ func (l *layouts) match(s *scanner, i int, r *value.Record, wanted value.KeyClas
 
 // takes is fits for any position, and leaves a value to a fork if it may be one that goes on into it.
 func (st *step) takes(text string, i int) bool {
-	if i+maxLiteral >= len(text) {
-		var tail [maxLiteral]byte // no literal has a zero byte
-		copy(tail[:], text[i:])
-		if !st.fits(&tail) {
-			return false
-		}
-	} else if !st.fits((*[maxLiteral]byte)(value.View(text)[i:])) {
+	if (wordAt(text, i)^st.literal[0])&st.mask[0] != 0 || st.size > 8 && (wordAt(text, i+8)^st.literal[1])&st.mask[1] != 0 {
 		return false
 	}
 	if st.hole != valueHole || st.fork == 0 {
@@ -178,38 +173,13 @@ func (st *step) takes(text string, i int) bool {
 	return c != '"' && c != '{' && c > ' '
 }
 
-func (l *layouts) at(p place) int { return int(l.starts[p.n%maxLayout]) + int(p.offset) }
-
-func (l *layouts) build(s *scanner, members []member, r *value.Record, wanted value.KeyClasses, plain, compact bool) {
-	text, runs := s.text, compact && s.memory.habits.WantsRuns()
-	for i := 0; i < len(members); i++ {
-		m := &members[i]
-		if m.class&wanted == 0 {
-			for i+1 < len(members) && members[i+1].class&wanted == 0 {
-				i++
-			}
-			if start := l.at(m.start); runs {
-				r.AddRun(text[start+1:start+1+m.keySize], l.at(members[i].end)-start)
-			}
-			continue
-		}
-		start, from, end := l.at(m.start), l.at(m.value), l.at(m.end)
-		var v value.Value
-		switch c := text[from]; {
-		case c == '"' && plain:
-			v = value.PlainString(text[from+1 : end-1])
-		case c == '{':
-			v = s.arena.LazyRecord(value.Source{Text: text[from:end], Format: s.format, Verbatim: compact})
-		case c == '[':
-			v = s.arena.LazyArray(value.Source{Text: text[from:end], Format: s.format, Verbatim: compact})
-		default:
-			v, _ = s.value(from, 1, true)
-		}
-		if !compact {
-			end = start
-		}
-		r.AddMember(text[start+1:start+1+m.keySize], m.class, v, end-start)
+// wordAt returns the eight bytes from i on, with zeros past the end of text. No literal has a zero.
+func wordAt(text string, i int) uint64 {
+	if len(text) < 8 {
+		return 0 // too short to be worth a layout
 	}
+	from := min(i, len(text)-8)
+	return binary.LittleEndian.Uint64(value.View(text)[from:]) >> (8 * uint(i-from))
 }
 
 // missed is told of a valid record at i that match did not take.
@@ -218,7 +188,7 @@ func (l *layouts) missed(s *scanner, i int) {
 	case l.rest > 0:
 		l.rest, l.debt = l.rest-1, 0
 	case l.debt > maxDebt:
-		l.steps, l.members, l.debt, l.rest = l.steps[:0], l.members[:0], 0, restFor
+		l.steps, l.ends, l.debt, l.rest = l.steps[:0], nil, 0, restFor
 	case len(l.steps) < maxSteps:
 		l.learn(s, i)
 	}

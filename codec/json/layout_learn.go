@@ -26,7 +26,7 @@ func (l *layouts) learn(s *scanner, i int) {
 		return
 	}
 	last := &c.steps[len(c.steps)-1]
-	last.loose, last.from, last.to = c.loose, uint16(len(l.members)), uint16(len(l.members)+len(c.members))
+	last.loose, last.ending = c.loose, uint16(len(l.ends))
 
 	rest := c.steps
 	for next, forks := 0, 0; len(l.steps) > 0; {
@@ -43,7 +43,7 @@ func (l *layouts) learn(s *scanner, i int) {
 			break
 		}
 	}
-	l.steps, l.members = append(l.steps, rest...), append(l.members, c.members...)
+	l.steps, l.ends = append(l.steps, rest...), append(l.ends, ending{members: c.members})
 }
 
 // cut ends the current literal at i, in as many steps as it needs.

@@ -156,11 +156,11 @@ func (v Value) Record() *Record {
 // Get follows record keys from v. It is for cold paths; hot ones use [Record.Find].
 func (v Value) Get(keys ...string) (Value, bool) {
 	for _, key := range keys {
-		record, found := v.Record(), false
-		if record == nil {
-			return Value{}, false
+		var found bool
+		if record := v.Record(); record != nil {
+			v, found = record.Get(key)
 		}
-		if v, found = record.Get(key); !found {
+		if !found {
 			return Value{}, false
 		}
 	}
