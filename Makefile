@@ -20,7 +20,7 @@ run: build ## ship the sample logs through a flow
 	cd configs/sample && ../../bin/temblor run main.troy
 
 test-binary:
-	go build -tags poison -o $(TEST_BINARY) ./agent/cmd/temblor
+	go build -tags poison -ldflags '-s -w' -o $(TEST_BINARY) ./agent/cmd/temblor
 
 test: test-binary ## needs only Go
 	$(TEST) -tags poison ./...

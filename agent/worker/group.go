@@ -16,9 +16,9 @@ import (
 
 const (
 	queueSlots = 1024
-	// More than this waiting for the workers would only fall out of the CPU's cache.
-	queueBytes = 4 * connector.ReadSize
-	maxWorkers = 16
+	// More full batches than this waiting for the workers would only fall out of the CPU's cache.
+	queueBatches = 4
+	maxWorkers   = 16
 )
 
 // Options are what all groups share.
@@ -115,7 +115,8 @@ func (g *Group) Sources() []*Source { return g.sources }
 
 // Push queues a batch, waiting while the workers are behind.
 func (g *Group) Push(b *connector.Batch) {
-	if g.queued.Load() >= queueBytes {
+	full := g.Budget.BatchSize()
+	if queueBytes := int64(queueBatches * full); g.queued.Load() >= queueBytes {
 		_ = g.Budget.Await(context.Background(), func() bool { return g.queued.Load() <= queueBytes/2 })
 	}
 	size, lends := b.Size(), !b.Returned && g.first.entries[b.Stream.Inlet()].Lends
@@ -126,7 +127,7 @@ func (g *Group) Push(b *connector.Batch) {
 	}
 	// Waking a goroutine costs as much as many events, so the source works too. It keeps the
 	// assistants supplied first, if its reads are so large that it must be behind.
-	if g.assistants > 0 && size >= connector.ReadSize/2 && g.ring.Len() <= g.assistants {
+	if g.assistants > 0 && size >= full/2 && g.ring.Len() <= g.assistants {
 		g.callAssistant()
 		return
 	}

@@ -106,7 +106,7 @@ func (w *worker) next() bool {
 	if b == nil {
 		return false
 	}
-	if g.queued.Add(int64(-b.Size())) >= connector.ReadSize && !g.serial {
+	if g.queued.Add(int64(-b.Size())) >= int64(g.Budget.BatchSize()) && !g.serial {
 		g.callAssistant()
 	}
 	w.position = position

@@ -38,6 +38,10 @@ func NewBudget(limit int) *Budget { return &Budget{limit: int64(limit), slots: o
 // NewCoarseBudget returns a budget that charges more for a small buffer, so that its outlets are small.
 func NewCoarseBudget(limit int) *Budget { return &Budget{limit: int64(limit), slots: coarseSlots} }
 
+// BatchSize returns the bytes at which a batch is handed over. A small budget has small batches, as
+// each source may pass it by one.
+func (b *Budget) BatchSize() int { return int(min(ReadSize, b.limit/32)) }
+
 // Used returns the bytes in flight and in unfinished frames.
 func (b *Budget) Used() int64 { return b.inFlight.Load() + b.unfinished.Load() }
 

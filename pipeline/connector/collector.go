@@ -11,7 +11,7 @@ type collector Stream
 
 func (c *collector) Frame(f frame.Frame) {
 	b := c.batch
-	if b == nil || b.Size()+len(f.Data) > fullBatch || len(b.Frames) == fullFrames {
+	if b == nil || b.Size()+len(f.Data) > c.full || len(b.Frames) == fullFrames {
 		b = c.nextBatch(len(f.Data))
 	}
 	if !c.remarked {
@@ -40,11 +40,11 @@ func (c *collector) nextBatch(frameSize int) *Batch {
 		s.expected -= s.batch.Size()
 		s.handOver()
 		// One read can decompress to any size, so it cannot be left to the source to wait.
-		if s.overflow++; s.overflow > 2 {
-			s.expected = fullBatch
+		if s.overflow++; s.overflow*s.full > 2*ReadSize || s.credit.account.budget.Exhausted() {
+			s.expected = s.full
 			_ = s.inlet.await(s.inlet.abort, s.credit.Admitted)
 		}
 	}
-	s.batch, s.remarked = s.newBatch(max(frameSize, min(s.expected+frameSize, fullBatch))), false
+	s.batch, s.remarked = s.newBatch(max(frameSize, min(s.expected+frameSize, s.full))), false
 	return s.batch
 }

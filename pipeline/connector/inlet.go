@@ -112,7 +112,7 @@ func (in *Inlet) Return(data []byte, stage Stage, cause error, from Shipment) {
 	in.returnsMu.Lock()
 	defer in.returnsMu.Unlock()
 	var b *Batch
-	if n := len(in.returns); n > 0 && in.returns[n-1].Ack == ack && in.returns[n-1].Credit == payer && in.returns[n-1].Size() < fullBatch {
+	if n := len(in.returns); n > 0 && in.returns[n-1].Ack == ack && in.returns[n-1].Credit == payer && in.returns[n-1].Size() < in.returned.full {
 		b = in.returns[n-1]
 		defer payer.refund(b.cost)
 	} else {

@@ -18,8 +18,7 @@ const (
 	// ReadSize is the best size for one read: large enough to make its overhead small, and small
 	// enough to stay in the CPU's cache.
 	ReadSize = 256 << 10
-	// A batch is handed over, flushed or not, when it has this many bytes or frames.
-	fullBatch  = ReadSize
+	// A batch is handed over, flushed or not, when it has this many frames.
 	fullFrames = 8192
 	// An unfinished frame up to this size is never shed.
 	modestFrame = 64 << 10
@@ -76,6 +75,7 @@ type Stream struct {
 	expected int   // bytes that the call in progress may yet yield
 	overflow int   // batches that it has filled
 	held     int
+	full     int  // Budget.BatchSize
 	muted    bool // batches are dropped
 }
 
@@ -85,7 +85,7 @@ func (in *Inlet) Open(o StreamOptions) *Stream {
 	if s.Format == nil {
 		s.Format = in.format
 	}
-	s.credit.account, s.credit.window = &in.account, streamWindow
+	s.credit.account, s.credit.window, s.full = &in.account, streamWindow, in.account.budget.BatchSize()
 	if o.Sole {
 		s.credit.window = math.MaxInt64
 	}
