@@ -56,7 +56,7 @@ func (c *comparison) cores(ctx context.Context) {
 	k := contest{ours: on(fmt.Sprint(cpus[0], ",", cpus[1])), theirs: on(fmt.Sprint(cpus[0]))}
 	if o, ok := c.hold(ctx, k, func(r scenario.Result) time.Duration { return r.Wall }); ok {
 		ratio := o.their.Wall.Seconds() / o.our.Wall.Seconds()
-		c.table("Two cores against one, from file to file", "Pipeline", "One core, ms", "Two cores, ms", "Ratio", "Goal")(
+		c.table("Two cores against one, fed by a file", "Pipeline", "One core, ms", "Two cores, ms", "Ratio", "Goal")(
 			name, milliseconds(o.their.Wall), milliseconds(o.our.Wall), times(ratio), goal(ratio, wanted))
 	}
 }

@@ -93,9 +93,10 @@ func (t *Trial) stage(ctx context.Context, r Runner, load scenario.Load, budget 
 	return scenario.WriteRounds(t.path("in"), round, rounds)
 }
 
-// Run times the job once, from launch to exit.
+// Run times the job once, from launch to exit. The output, which Stage has checked, is discarded:
+// a file system would cost more than most jobs do.
 func (t *Trial) Run(ctx context.Context, r Runner) (scenario.Result, error) {
-	result, err := t.execute(ctx, r, t.job.Query, t.job.Flags)
+	result, err := t.execute(ctx, r, t.job.Query, t.job.Flags, os.DevNull)
 	if result.Events = t.events; err != nil {
 		err = fmt.Errorf("%s: %w", t.job.Name, err)
 	}
@@ -131,7 +132,7 @@ func (t *Trial) pass(ctx context.Context, r Runner, input []byte, query string, 
 	if err := os.WriteFile(t.path("in"), input, 0o600); err != nil {
 		return nil, scenario.Result{}, err
 	}
-	result, err := t.execute(ctx, r, query, flags)
+	result, err := t.execute(ctx, r, query, flags, t.path("out"))
 	if err != nil {
 		return nil, result, err
 	}
@@ -140,14 +141,13 @@ func (t *Trial) pass(ctx context.Context, r Runner, input []byte, query string, 
 }
 
 // execute fails if any event does.
-func (t *Trial) execute(ctx context.Context, r Runner, query string, flags []string) (result scenario.Result, err error) {
+func (t *Trial) execute(ctx context.Context, r Runner, query string, flags []string, output string) (result scenario.Result, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeLimit)
 	defer cancel()
 	if err := os.WriteFile(t.path("job.trickle"), []byte(cmp.Or(query, scenario.Passthrough)), 0o600); err != nil {
 		return result, err
 	}
-	_ = os.Remove(t.path("out")) // or the agent would pay for emptying it
-	args := []string{"run", t.path("job.trickle"), "-i", t.path("in"), "-o", t.path("out"), "--state-dir", t.path("state"), "--log-level", "warn"}
+	args := []string{"run", t.path("job.trickle"), "-i", t.path("in"), "-o", output, "--state-dir", t.path("state"), "--log-level", "warn"}
 	var log bytes.Buffer
 	cmd := exec.CommandContext(ctx, r[0], slices.Concat(r[1:], args, flags)...)
 	cmd.Stderr = &log
