@@ -34,7 +34,8 @@ func AppendString(dst []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	copied := 0
-	for i := nextSpecial(s, 0); i < len(s); i = nextSpecial(s, i) {
+	// After one special byte the next is likely near, and not worth the vector search's start.
+	for i := nextSpecial(s, 0); i < len(s); i = nextSpecialPortably(s, i) {
 		c := s[i]
 		if c >= utf8.RuneSelf {
 			if _, size := utf8.DecodeRuneInString(s[i:]); size > 1 {
@@ -59,8 +60,10 @@ func AppendString(dst []byte, s string) []byte {
 	return append(append(dst, s[copied:]...), '"')
 }
 
-// nextSpecial returns the first position from i on that would be marked, or len(s).
-func nextSpecial(s string, i int) int {
+// IsPlainASCII reports whether s is all ASCII that JSON carries without escapes.
+func IsPlainASCII(s string) bool { return nextSpecial(s, 0) == len(s) }
+
+func nextSpecialPortably(s string, i int) int {
 	b := value.View(s)
 	if len(b) < 8 {
 		for i < len(b) && b[i]-' ' < utf8.RuneSelf-' ' && b[i] != '"' && b[i] != '\\' {

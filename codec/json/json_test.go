@@ -237,7 +237,7 @@ func TestMarksAgreeWithABytewiseScan(t *testing.T) {
 				if i < size && (text[i] < ' ' || text[i] > 0x7f || text[i] == '"' || text[i] == '\\') {
 					want = i
 				}
-				if got, scanned := nextMark(&marks[0], i), nextSpecial(string(text), i); got != want || scanned != want {
+				if got, scanned := nextMark(&marks[0], i), nextSpecial(string(text), i); got != want || scanned != want || nextSpecialPortably(string(text), i) != want {
 					t.Fatalf("from %d in %q: mark at %d and %d, want %d", i, text, got, scanned, want)
 				}
 			}

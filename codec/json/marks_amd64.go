@@ -15,3 +15,14 @@ func mark(marks []byte, text string) {
 
 //go:noescape
 func markAVX2(marks *byte, text string)
+
+// nextSpecial returns the first position from i on that would be marked, or len(s).
+func nextSpecial(s string, i int) int {
+	if len(s)-i < 32 || !cpu.X86.HasAVX2 {
+		return nextSpecialPortably(s, i)
+	}
+	return i + firstSpecialAVX2(s[i:])
+}
+
+//go:noescape
+func firstSpecialAVX2(text string) int

@@ -17,6 +17,36 @@
 	VMOVD        AX, x  \
 	VPBROADCASTB x, y
 
+// func firstSpecialAVX2(text string) int, for 32 bytes or more
+TEXT ·firstSpecialAVX2(SB), NOSPLIT, $0-24
+	MOVQ text_base+0(FP), SI
+	MOVQ text_len+8(FP), CX
+	SPLAT(0x22, X4, Y4)
+	SPLAT(0x5c, X5, Y5)
+	SPLAT(0x20, X6, Y6)
+	SUBQ $32, CX
+	XORQ DX, DX
+
+search:
+	MARK((SI)(DX*1))
+	TESTL AX, AX
+	JNZ   found
+	ADDQ  $32, DX
+	CMPQ  DX, CX
+	JB    search
+
+	// The last block overlaps the one before, which had none.
+	MOVQ CX, DX
+	MARK((SI)(DX*1))
+	BTSQ $32, AX
+
+found:
+	BSFQ AX, AX
+	ADDQ DX, AX
+	MOVQ AX, ret+16(FP)
+	VZEROUPPER
+	RET
+
 // func markAVX2(marks *byte, text string), for 32 bytes or more
 TEXT ·markAVX2(SB), NOSPLIT, $0-24
 	MOVQ marks+0(FP), DI

@@ -11,9 +11,9 @@ func Keep(v Value) Value {
 	switch {
 	case v.Kind() >= KindArray:
 		return keepContainer(v)
-	case v.tag == tag(KindInt)|unparsed:
+	case v.tag.withoutSize() == tag(KindInt)|unparsed:
 		return Int(v.Int())
-	case v.size == 0:
+	case v.tag.size() == 0:
 		v.ptr = nil
 		return v
 	case v.tag&onHeap != 0:

@@ -42,8 +42,13 @@ func (k Kind) String() string {
 	return [...]string{"null", "bool", "integer", "integer", "float", "string", "binary", "array", "record"}[k]
 }
 
-// tag is a Kind in the low byte, and flags above it.
-type tag uint32
+// tag is a Kind in the low byte, flags above it, and the size of the text in the high half. Were
+// they fields, the CPU would stall each time that a value just stored is copied.
+type tag uint64
+
+func (t tag) size() int { return int(t >> 32) }
+
+func (t tag) withoutSize() tag { return tag(uint32(t)) }
 
 const (
 	unparsed tag = 1 << (8 + iota) // a number that is only its digits
@@ -55,7 +60,6 @@ const (
 type Value struct {
 	ptr  unsafe.Pointer // text, *Array or *Record
 	bits uint64
-	size uint32 // of the text
 	tag  tag
 }
 
@@ -94,7 +98,7 @@ func PlainString(s string) Value { return text(s, tag(KindString)|plain) }
 func Bytes(b []byte) Value { return text(Borrow(b), tag(KindBytes)) }
 
 func text(s string, t tag) Value {
-	return Value{ptr: unsafe.Pointer(unsafe.StringData(s)), size: uint32(len(s)), tag: t}
+	return Value{ptr: unsafe.Pointer(unsafe.StringData(s)), tag: t | tag(len(s))<<32}
 }
 
 // Borrow views b as a string, which is valid only while b is unchanged.
@@ -133,9 +137,9 @@ func (v Value) Str() string {
 func (v Value) Bytes() []byte { return View(v.Str()) }
 
 // Slice returns bytes from..to of a string or binary value, without copying.
-func (v Value) Slice(from, to int) Value { return text(v.Str()[from:to], v.tag&^onHeap) }
+func (v Value) Slice(from, to int) Value { return text(v.Str()[from:to], v.tag.withoutSize()&^onHeap) }
 
-func (v Value) text() string { return unsafe.String((*byte)(v.ptr), v.size) }
+func (v Value) text() string { return unsafe.String((*byte)(v.ptr), uint32(v.tag.size())) }
 
 // Array returns v's array, or nil if it is not one.
 func (v Value) Array() *Array {

@@ -1,11 +1,11 @@
 package wire
 
 import (
-	"encoding/binary"
 	"fmt"
 	"strconv"
 
 	"temblor/codec"
+	"temblor/codec/json"
 	"temblor/codec/value"
 )
 
@@ -39,21 +39,7 @@ func IsSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\t' || c == '\
 func IsDigit(c byte) bool { return c-'0' <= 9 }
 
 // IsPlainASCII reports whether b is all ASCII that JSON carries without escapes.
-func IsPlainASCII(b []byte) bool {
-	const ones = 0x0101010101010101
-	if len(b) < 8 {
-		padded := [8]byte{' ', ' ', ' ', ' ', ' ', ' ', ' ', ' '}
-		copy(padded[:], b)
-		b = padded[:]
-	}
-	// Among ASCII bytes, a subtraction borrows into the top bit only at a byte that it looks for.
-	special := func(w uint64) uint64 { return w | (w - ones*' ') | (w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones) }
-	found := special(binary.LittleEndian.Uint64(b[len(b)-8:]))
-	for ; len(b) >= 8; b = b[8:] {
-		found |= special(binary.LittleEndian.Uint64(b))
-	}
-	return found&(ones*0x80) == 0
-}
+func IsPlainASCII(b []byte) bool { return json.IsPlainASCII(value.Borrow(b)) }
 
 // Excerpt quotes the start of s for an error message.
 func Excerpt(s string) string {
