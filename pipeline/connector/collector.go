@@ -39,8 +39,8 @@ func (c *collector) nextBatch(frameSize int) *Batch {
 	if s.batch != nil {
 		s.expected -= s.batch.Size()
 		s.handOver()
-		// One read can decompress to any size, so it cannot be left to the source to wait.
-		if s.overflow++; s.overflow*s.full > 2*ReadSize || s.credit.account.budget.Exhausted() {
+		// One read can decompress to any size, or be many messages, so it cannot be left to the source to wait.
+		if s.overflow++; s.overflow*s.full > 2*ReadSize || !s.credit.account.admitted() {
 			s.expected = s.full
 			_ = s.inlet.await(s.inlet.abort, s.credit.Admitted)
 		}

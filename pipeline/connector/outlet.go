@@ -81,7 +81,8 @@ func (o *Outlet) SetProblem(err error) { o.problem.Store(describe(err)) }
 
 // Send queues a parcel that stands for the given number of events, and takes its own hold on s.Ack.
 func (o *Outlet) Send(p *Parcel, events int, s Shipment) {
-	if len(p.buffer.B) < cap(p.buffer.B)/4 && cap(p.buffer.B) > 1<<smallestBuffer {
+	// A parcel is charged for its whole buffer. Moving a large one is not worth a mere halving.
+	if size, room := len(p.buffer.B), cap(p.buffer.B); room > 1<<smallestBuffer && (size < room/4 || size < room/2 && room < ReadSize) {
 		p.buffer = o.budget.buffers.move(p.buffer, len(p.buffer.B))
 	}
 	if cap(p.messages) > 4*len(p.messages)+64 {
