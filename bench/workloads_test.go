@@ -17,7 +17,7 @@ func tiny() scenario.Load {
 
 func TestScenariosRunRight(t *testing.T) {
 	all := slices.Concat(scenario.Headline(), scenario.Shapes(), scenario.Transports(), scenario.Trickles(),
-		[]scenario.Scenario{scenario.Containers(), scenario.Statsd(), scenario.Queued()})
+		[]scenario.Scenario{scenario.Containers("none"), scenario.Containers("gzip"), scenario.Statsd(), scenario.Queued()})
 	home := apptest.NewHome(t)
 	for name, content := range map[string]string{"text.log": "one \"1\"\r\n\ntwo\n", "json.log": `{"b": "\u00e9", "a": [1]}` + "\n"} {
 		home.Write(name, content)

@@ -27,7 +27,7 @@ func (c *comparison) workloads(ctx context.Context) {
 	direct.name = "Temblor without wal"
 	filter := c.side(scenario.Filter(), scenario.FluentBit)
 	filter.name += ", json-filter"
-	c.ratios(ctx, "Workloads", append(c.againstPeers(scenario.Containers(), scenario.Statsd()),
+	c.ratios(ctx, "Workloads", append(c.againstPeers(scenario.Containers("none"), scenario.Containers("gzip"), scenario.Statsd()),
 		contest{queued.Name, queued.Goal, c.side(queued, scenario.Temblor), direct},
 		contest{"classifier", 4, c.jobSide(survey.Classifier(), c.temblor()), filter}))
 }

@@ -63,6 +63,10 @@ func (r *receiver) serveHTTP(listener net.Listener, compression string) {
 }
 
 func (r *receiver) readCompressed(from io.Reader, compression string) error {
+	if compression == "none" {
+		r.read(from)
+		return nil
+	}
 	if compression == "gzip" {
 		body, err := gzip.NewReader(from)
 		if err == nil {

@@ -44,7 +44,7 @@ type Transport struct {
 	Rate int
 	// TLS applies to both input and output.
 	TLS bool
-	// Compressed is the input's compression, and HTTP that of output by HTTP: "gzip" or "zstd".
+	// Compressed is the input's compression, and HTTP that of output by HTTP: "gzip" or "zstd"; for HTTP also "none".
 	Compressed, HTTP string
 }
 
