@@ -111,10 +111,10 @@ func serve(s *settings, v *service, f *serverFlags, paths []string) error {
 		return err
 	}
 	defer removePID()
+	shedStartupPages()
 	monitor.Enter(api.Running)
 	a.Log.Info("ready", "version", stdlib.Version, "flows", len(flows))
 	v.Ready(v.status(a))
-	shedStartupPages()
 
 	for {
 		select {
