@@ -66,13 +66,21 @@ func (r *reader) value(depth int) (value.Value, error) {
 	if depth >= r.limits.Depth {
 		return value.Null(), r.limits.TooDeep()
 	}
-	if r.memory += bytesPerContainer + children*bytesPerItem; r.memory > int64(r.limits.Memory) {
-		return value.Null(), wire.TooManyValues(r.limits)
+	if err := r.charge(children); err != nil {
+		return value.Null(), err
 	}
 	if r.rest = r.rest[size:]; kind == msgp.MapType {
 		return r.record(int(children/2), depth+1)
 	}
 	return r.array(int(children), depth+1)
+}
+
+// charge counts a container of so many keys and values against the memory budget.
+func (r *reader) charge(children int64) error {
+	if r.memory += bytesPerContainer + children*bytesPerItem; r.memory > int64(r.limits.Memory) {
+		return wire.TooManyValues(r.limits)
+	}
+	return nil
 }
 
 // typeOf is msgp.NextType without the library's own extensions, which mean nothing to other writers.
@@ -149,26 +157,25 @@ func (r *reader) scalar(kind msgp.Type, item []byte) (value.Value, error) {
 	case msgp.NilType:
 		return value.Null(), nil
 	case msgp.ExtensionType:
-		return r.extension(item[1+layouts[item[0]-0xc0].lengthBytes:]), nil
+		return r.extension(item[1+layouts[item[0]-0xc0].lengthBytes:])
 	default:
 		return value.Null(), fmt.Errorf("%#x begins no MessagePack value", item[0])
 	}
 }
 
 // extension returns a timestamp as nanoseconds, and anything else as {type, data}.
-func (r *reader) extension(typed []byte) value.Value {
+func (r *reader) extension(typed []byte) (value.Value, error) {
 	const timestampType = -1
 	kind, data := int8(typed[0]), typed[1:]
 	if kind == timestampType {
 		if nanoseconds, ok := readTimestamp(data); ok {
-			return value.Int(nanoseconds)
+			return value.Int(nanoseconds), nil
 		}
 	}
-	r.memory += bytesPerContainer + 4*bytesPerItem
 	record := r.in.Arena.NewRecord(2)
 	record.AddOwned(&keyType, value.Int(int64(kind)))
 	record.AddOwned(&keyData, value.Bytes(data))
-	return record.Value()
+	return record.Value(), r.charge(4)
 }
 
 func readTimestamp(data []byte) (nanoseconds int64, ok bool) {

@@ -25,6 +25,7 @@ func TestDecode(t *testing.T) {
 		{strings.Repeat("\xdc\xff\xff", 1000) + strings.Repeat("\x00", 65535), codectest.Fails("byte 4")},
 		{strings.Repeat("\x91", 1<<20) + "\x01", codectest.Fails(codec.DepthSetting)},
 		{"\xdd\x00\x40\x00\x00" + strings.Repeat("\x00", 4<<20), codectest.Fails(codec.MemorySetting)},
+		{"\xdd\x00\x08\x00\x00" + strings.Repeat("\xd4\x05x", 1<<19), codectest.Fails(codec.MemorySetting)},
 	})
 	c.Repairs(t, "\x81\xa1\xe9\xa1\xe9", `{"�":"�"}`)
 }
