@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"temblor/codec"
+	"temblor/codec/catalog"
 	"temblor/codec/config"
 	"temblor/codec/json"
 	"temblor/codec/value"
@@ -107,5 +108,17 @@ func TestClientTLS(t *testing.T) {
 	}
 	if _, err := bind(t, `{"cert": "c"}`, ClientTLS{}); err == nil {
 		t.Error("a certificate without its key was accepted")
+	}
+}
+
+func TestTextCodecsAreLabelledAsText(t *testing.T) {
+	for _, name := range catalog.Names() {
+		c, err := catalog.New(config.Named{Name: name}, codec.DefaultLimits())
+		if err != nil {
+			t.Fatal(err)
+		}
+		if label := labelOf(name); c.Traits().Text && label == "application/octet-stream" {
+			t.Errorf("%s is labelled %s", name, label)
+		}
 	}
 }

@@ -63,7 +63,7 @@ func labelOf(codecName string) string {
 		}
 	}
 	switch codecName {
-	case "influx", "statsd", "dogstatsd", "graphite", "logfmt":
+	case "influx", "statsd", "dogstatsd", "graphite-plaintext", "logfmt":
 		return "text/plain"
 	default:
 		return "application/octet-stream"

@@ -20,15 +20,11 @@ type Secret struct {
 	reveal func() (string, error)
 }
 
-// NewSecret returns a secret with the given text.
-func NewSecret(text string) Secret {
-	return Secret{func() (string, error) { return text, nil }}
-}
-
 // Bind implements config.Binder.
 func (s *Secret) Bind(v value.Value) error {
 	if v.Kind() == value.KindString {
-		*s = NewSecret(strings.Clone(v.Str()))
+		text := strings.Clone(v.Str())
+		s.reveal = func() (string, error) { return text, nil }
 		return nil
 	}
 	if v.Record() == nil || v.Record().Len() != 1 {
