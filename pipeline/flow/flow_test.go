@@ -117,6 +117,26 @@ func TestFaultsInAFlow(t *testing.T) {
 	}
 }
 
+func TestARepeatedConnectorWithUnknownSettingsIsAFault(t *testing.T) {
+	const program = `define flow idle args a flow
+		define connector c from file args path with config = {"path": args.path} end;
+		create connector c with path = "x" end; create connector «c with path = args.a end end`
+	_, err := flow.Load(write(t, unmarked(program)), options())
+	expectFault(t, err, program, "already the name")
+}
+
+func TestAFilteredPipeMayDoubleAPlainOne(t *testing.T) {
+	const plain, filtered = "connect /pipeline/p to /pipeline/q;", "connect /pipeline/p to /pipeline/q where event.urgent;"
+	const prelude = "define flow main flow use tremor::pipelines;\n" +
+		"create pipeline p from pipelines::passthrough; create pipeline q from pipelines::passthrough;\n"
+	for _, links := range []string{plain + filtered, filtered + plain} {
+		mustLoad(t, prelude+links+"end; deploy flow main")
+	}
+	const program = prelude + plain + filtered + "«" + plain + "end"
+	_, err := flow.Load(write(t, unmarked(program)), options())
+	expectFault(t, err, program, "connected already")
+}
+
 func TestNamesAreUniqueAcrossFiles(t *testing.T) {
 	const program = "define flow main flow use site end;\ndeploy flow «main"
 	_, err := flow.Load(write(t, unmarked(program), unmarked(program)), options())

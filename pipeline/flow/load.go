@@ -89,7 +89,7 @@ func newConnector(name string, instance body.Instance) *Connector {
 
 func (l *loader) flow(instance body.Instance) *Flow {
 	statements := instance.Enter()
-	w := &wiring{Flow: new(Flow), body: statements, instances: map[End]*graph.Plan{}, linked: map[Link]bool{}}
+	w := &wiring{Flow: new(Flow), body: statements, instances: map[End]*graph.Plan{}, unfiltered: map[Link]bool{}}
 	for _, stmt := range statements.Actions {
 		c, ok := stmt.(*syntax.Create)
 		if !ok {

@@ -15,8 +15,8 @@ type wiring struct {
 	*Flow
 	body *body.Body
 	// instances has a key without a port for each one; a connector's plan is nil.
-	instances map[End]*graph.Plan
-	linked    map[Link]bool // without places
+	instances  map[End]*graph.Plan
+	unfiltered map[Link]bool // without places
 }
 
 func (w *wiring) connect(c *syntax.Connect) {
@@ -24,11 +24,12 @@ func (w *wiring) connect(c *syntax.Connect) {
 		From: w.end(c.From, graph.OutPort, "output", (*graph.Plan).Outputs),
 		To:   w.end(c.To, graph.InPort, "input", (*graph.Plan).Inputs),
 	}
-	if w.linked[link] {
-		panic(syntax.Errorf(c, "these ports are connected already").WithHint("every event would arrive twice"))
+	if c.Filter == nil {
+		if w.unfiltered[link] {
+			panic(syntax.Errorf(c, "these ports are connected already").WithHint("every event would arrive twice"))
+		}
+		w.unfiltered[link] = true
 	}
-	// Filters may pick different events for the same port.
-	w.linked[link] = c.Filter == nil
 	link.From.at, link.To.at, link.Pipe = c.From.Span, c.To.Span, newPipe(w.body, c)
 	w.Links = append(w.Links, link)
 }
@@ -86,6 +87,6 @@ func (w *wiring) checkDoor() {
 // repeats reports whether c only names an earlier connector again, with no settings of its own.
 // Tremor takes any repeat, silently dropping the earlier one; this is the harmless kind.
 func (w *wiring) repeats(c *Connector) bool {
-	return c.Settings.Record().Len() == 0 &&
+	return !c.Settings.IsNull() && c.Settings.Record().Len() == 0 &&
 		slices.ContainsFunc(w.Connectors, func(earlier *Connector) bool { return earlier.Name == c.Name && earlier.Type == c.Type })
 }
