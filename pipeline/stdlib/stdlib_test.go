@@ -230,3 +230,11 @@ func TestModulesAreWellFormed(t *testing.T) {
 		}
 	}
 }
+
+func TestAssertAgreesWithEqualityOnInfinity(t *testing.T) {
+	infinity := value.Float(math.Inf(1))
+	got := show(function(t, "test::assert").Call(newContext(nil), []value.Value{value.Null(), infinity, infinity}))
+	if got != "true" {
+		t.Fatal(got)
+	}
+}

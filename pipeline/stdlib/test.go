@@ -27,7 +27,7 @@ func testModule() Module {
 func sameInLanguage(a, b value.Value) bool {
 	const epsilon = 0x1p-52
 	if a.IsNumber() && b.IsNumber() && (!a.IsInteger() || !b.IsInteger()) {
-		return math.Abs(a.Float()-b.Float()) < epsilon
+		return a.Float() == b.Float() || math.Abs(a.Float()-b.Float()) < epsilon
 	}
 	return compare(a, b) == 0
 }
