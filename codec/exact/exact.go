@@ -15,19 +15,21 @@ import (
 	"temblor/codec/value"
 )
 
-// A stored value is JSON text, or else binaryMark and a tagged value. Tags are part of the format.
+// A stored value is JSON text, or else binaryMark and a tagged value.
+const binaryMark = 0
+
+// The tags are part of this format, and of that of saved pipeline state.
 const (
-	binaryMark = iota
-	tagNull
-	tagFalse
-	tagTrue
-	tagInt
-	tagUint
-	tagFloat
-	tagString
-	tagBytes
-	tagArray
-	tagRecord
+	TagNull = iota + 1
+	TagFalse
+	TagTrue
+	TagInt
+	TagUint
+	TagFloat
+	TagString
+	TagBytes
+	TagArray
+	TagRecord
 )
 
 // Codec passes for JSON, and gives back exactly what it was given.
@@ -113,30 +115,30 @@ func (e *encoder) appendTagged(dst []byte, v value.Value, depth int) (_ []byte, 
 	}
 	switch v.Kind() {
 	case value.KindNull:
-		dst = append(dst, tagNull)
+		dst = append(dst, TagNull)
 	case value.KindBool:
-		if dst = append(dst, tagFalse); v.Bool() {
-			dst[len(dst)-1] = tagTrue
+		if dst = append(dst, TagFalse); v.Bool() {
+			dst[len(dst)-1] = TagTrue
 		}
 	case value.KindInt:
-		dst = binary.AppendVarint(append(dst, tagInt), v.Int())
+		dst = binary.AppendVarint(append(dst, TagInt), v.Int())
 	case value.KindUint:
-		dst = binary.AppendUvarint(append(dst, tagUint), v.Uint())
+		dst = binary.AppendUvarint(append(dst, TagUint), v.Uint())
 	case value.KindFloat:
-		dst = binary.AppendUvarint(append(dst, tagFloat), math.Float64bits(v.Float()))
+		dst = binary.AppendUvarint(append(dst, TagFloat), math.Float64bits(v.Float()))
 	case value.KindString:
-		dst = appendText(append(dst, tagString), v.Str())
+		dst = appendText(append(dst, TagString), v.Str())
 	case value.KindBytes:
-		dst = appendText(append(dst, tagBytes), v.Str())
+		dst = appendText(append(dst, TagBytes), v.Str())
 	case value.KindArray:
 		items := v.Array().Items()
-		dst = binary.AppendUvarint(append(dst, tagArray), uint64(len(items)))
+		dst = binary.AppendUvarint(append(dst, TagArray), uint64(len(items)))
 		for i := 0; i < len(items) && err == nil; i++ {
 			dst, err = e.appendTagged(dst, items[i], depth+1)
 		}
 	case value.KindRecord:
 		fields := v.Record().Fields()
-		dst = binary.AppendUvarint(append(dst, tagRecord), uint64(len(fields)))
+		dst = binary.AppendUvarint(append(dst, TagRecord), uint64(len(fields)))
 		for i := 0; i < len(fields) && err == nil; i++ {
 			dst, err = e.appendTagged(appendText(dst, fields[i].Key), fields[i].Value, depth+1)
 		}
@@ -194,21 +196,20 @@ func (p *parser) text() string {
 
 func (p *parser) value(depth int) value.Value {
 	switch tag := p.Number(); tag {
-	case tagNull:
-	case tagFalse, tagTrue:
-		return value.Bool(tag == tagTrue)
-	case tagInt:
-		zigzag := p.Number()
-		return value.Int(int64(zigzag>>1) ^ -int64(zigzag&1))
-	case tagUint:
+	case TagNull:
+	case TagFalse, TagTrue:
+		return value.Bool(tag == TagTrue)
+	case TagInt:
+		return value.Int(p.Signed())
+	case TagUint:
 		return value.Uint(p.Number())
-	case tagFloat:
+	case TagFloat:
 		return value.Float(math.Float64frombits(p.Number()))
-	case tagString:
+	case TagString:
 		return value.String(p.text())
-	case tagBytes:
+	case TagBytes:
 		return value.Bytes(p.Take(p.Number()))
-	case tagArray, tagRecord:
+	case TagArray, TagRecord:
 		return p.container(tag, depth)
 	default:
 		p.Fail(errMalformed)
@@ -222,7 +223,7 @@ func (p *parser) container(tag uint64, depth int) value.Value {
 		p.Fail(p.limits.TooDeep())
 	}
 	count := p.Number()
-	if tag == tagArray {
+	if tag == TagArray {
 		array := p.arena.NewArray(int(min(count, firstRoom)))
 		for ; count > 0 && p.Err == nil; count-- {
 			array.AppendDecoded(p.value(depth + 1))

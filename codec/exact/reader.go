@@ -26,6 +26,12 @@ func (r *Reader) Number() uint64 {
 	return n
 }
 
+// Signed reads a zigzag varint.
+func (r *Reader) Signed() int64 {
+	zigzag := r.Number()
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
+}
+
 // Take returns the next size bytes, without copying.
 func (r *Reader) Take(size uint64) (taken []byte) {
 	if size > uint64(len(r.Rest)) {

@@ -212,7 +212,7 @@ func (b *Book) join(h header, body []byte, limits codec.Limits) error {
 }
 
 func (b *Book) apply(r *Reader) error {
-	for len(r.rest) > 0 {
+	for r.Left() > 0 {
 		name := r.Text()
 		i := slices.Index(b.names, name)
 		if i < 0 {

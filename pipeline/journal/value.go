@@ -3,25 +3,14 @@ package journal
 import (
 	"unicode/utf8"
 
+	"temblor/codec/exact"
 	"temblor/codec/json"
 	"temblor/codec/value"
 )
 
-// Values are written as a stream, with no limit on their size, which package exact does not offer.
-// The tags are part of the format.
-const (
-	tagJSON = iota // a container or a float that still has the text it came as
-	tagNull
-	tagFalse
-	tagTrue
-	tagInt
-	tagUint
-	tagFloat
-	tagString
-	tagBytes
-	tagArray
-	tagRecord
-)
+// Values have the tags of package exact, but not its encoding: they are written as a stream of any
+// size, and floats take eight bytes. tagJSON is for a container or float that still has its text.
+const tagJSON = 0
 
 func jsonText(v value.Value) string {
 	switch v.Kind() {
@@ -49,24 +38,24 @@ func (w *Writer) Value(v value.Value) {
 	}
 	switch v.Kind() {
 	case value.KindNull:
-		w.Uint(tagNull)
+		w.Uint(exact.TagNull)
 	case value.KindBool:
-		w.Uint(tagFalse + v.Uint())
+		w.Uint(exact.TagFalse + v.Uint())
 	case value.KindInt:
-		w.tagged(tagInt).Int(v.Int())
+		w.tagged(exact.TagInt).Int(v.Int())
 	case value.KindUint:
-		w.tagged(tagUint).Uint(v.Uint())
+		w.tagged(exact.TagUint).Uint(v.Uint())
 	case value.KindFloat:
-		w.tagged(tagFloat).Float(v.Float())
+		w.tagged(exact.TagFloat).Float(v.Float())
 	case value.KindString:
-		w.tagged(tagString).Text(v.Str())
+		w.tagged(exact.TagString).Text(v.Str())
 	case value.KindBytes:
-		w.tagged(tagBytes).Text(v.Str())
+		w.tagged(exact.TagBytes).Text(v.Str())
 	case value.KindArray:
-		w.tagged(tagArray).Values(v.Array().Items())
+		w.tagged(exact.TagArray).Values(v.Array().Items())
 	case value.KindRecord:
 		fields := v.Record().Fields()
-		w.tagged(tagRecord).Count(len(fields))
+		w.tagged(exact.TagRecord).Count(len(fields))
 		for i := range fields {
 			w.Text(fields[i].Key)
 			w.Value(fields[i].Value)
@@ -91,24 +80,24 @@ func (r *Reader) Value() (v value.Value) {
 		if parsed, err := json.Parse(r.borrow(), &r.arena, r.limits); r.Require(err == nil) {
 			v = value.Keep(parsed)
 		}
-	case tagNull:
-	case tagFalse, tagTrue:
-		v = value.Bool(tag == tagTrue)
-	case tagInt:
+	case exact.TagNull:
+	case exact.TagFalse, exact.TagTrue:
+		v = value.Bool(tag == exact.TagTrue)
+	case exact.TagInt:
 		v = value.Int(r.Int())
-	case tagUint:
+	case exact.TagUint:
 		v = value.Uint(r.Uint())
-	case tagFloat:
+	case exact.TagFloat:
 		v = value.Float(r.Float())
-	case tagString:
+	case exact.TagString:
 		v = value.Keep(value.String(r.string()))
-	case tagBytes:
+	case exact.TagBytes:
 		v = value.Keep(value.Bytes(value.View(r.borrow())))
-	case tagArray:
+	case exact.TagArray:
 		array := heap.NewArray(r.room())
 		r.items(array)
 		v = array.Value()
-	case tagRecord:
+	case exact.TagRecord:
 		record := heap.NewRecord(r.room())
 		r.Nested(func() {
 			r.Each(func() { record.AddDecoded(heap.Copy(r.string()), r.Value()) })
@@ -124,10 +113,10 @@ func (r *Reader) Value() (v value.Value) {
 // room peeks at a count. Counts nest, so a large one is not taken on trust.
 func (r *Reader) room() int {
 	const trusted = 64
-	if len(r.rest) == 0 {
+	if len(r.in.Rest) == 0 {
 		return 0
 	}
-	return min(int(r.rest[0]), trusted)
+	return min(int(r.in.Rest[0]), trusted)
 }
 
 func (r *Reader) items(into *value.Array) {

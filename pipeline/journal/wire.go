@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"temblor/codec"
+	"temblor/codec/exact"
 	"temblor/codec/value"
 )
 
@@ -80,8 +81,7 @@ func (w *Writer) Take(log *Writer) {
 
 // Reader reads what a [Writer] wrote. After a fault it reads only zeros.
 type Reader struct {
-	rest   []byte
-	failed bool
+	in     exact.Reader
 	limits codec.Limits
 	depth  int
 	arena  value.Arena
@@ -90,18 +90,18 @@ type Reader struct {
 func newReader(body []byte, limits codec.Limits) *Reader {
 	// State may hold a value that is as deep as allowed, at the end of a path that is too.
 	limits.Depth, limits.Event = 4*max(limits.Depth, codec.DefaultLimits().Depth), math.MaxInt32
-	return &Reader{rest: body, limits: limits}
+	return &Reader{in: exact.Reader{Rest: body}, limits: limits}
 }
 
 // OK reports whether there has been no fault.
-func (r *Reader) OK() bool { return !r.failed }
+func (r *Reader) OK() bool { return r.in.Err == nil }
 
 // Require notes a fault unless sound is true, and returns OK.
 func (r *Reader) Require(sound bool) bool {
 	if !sound {
-		r.rest, r.failed = nil, true
+		r.in.Fail(ErrDamaged)
 	}
-	return !r.failed
+	return r.OK()
 }
 
 // Nested calls read, unless that would recurse further than any state does.
@@ -113,35 +113,24 @@ func (r *Reader) Nested(read func()) {
 }
 
 // Left returns how many bytes are unread, which bounds how many things can follow.
-func (r *Reader) Left() int { return len(r.rest) }
+func (r *Reader) Left() int { return len(r.in.Rest) }
 
-func (r *Reader) take(n int) (taken []byte) {
-	if !r.Require(n <= len(r.rest)) {
-		return make([]byte, n)
-	}
-	taken, r.rest = r.rest[:n], r.rest[n:]
-	return taken
+// fixed reads a little-endian number of up to eight bytes.
+func (r *Reader) fixed(size uint64) uint64 {
+	var padded [8]byte
+	copy(padded[:], r.in.Take(size))
+	return binary.LittleEndian.Uint64(padded[:])
 }
 
 // Uint reads a tag.
-func (r *Reader) Uint() uint64 {
-	n, size := binary.Uvarint(r.rest)
-	if !r.Require(size > 0) {
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return n
-}
+func (r *Reader) Uint() uint64 { return r.in.Number() }
 
 // Int reads an integer.
-func (r *Reader) Int() int64 {
-	zigzag := r.Uint()
-	return int64(zigzag>>1) ^ -int64(zigzag&1)
-}
+func (r *Reader) Int() int64 { return r.in.Signed() }
 
 // Index reads a position, which must be less than limit.
 func (r *Reader) Index(limit int) int {
-	n := int(binary.LittleEndian.Uint32(r.take(4)))
+	n := int(r.fixed(4))
 	if !r.Require(n >= 0 && n < limit) {
 		return 0
 	}
@@ -149,7 +138,7 @@ func (r *Reader) Index(limit int) int {
 }
 
 // Float reads a float.
-func (r *Reader) Float() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(r.take(8))) }
+func (r *Reader) Float() float64 { return math.Float64frombits(r.fixed(8)) }
 
 // Bool reads a boolean.
 func (r *Reader) Bool() bool { return r.Uint() != 0 }
@@ -157,7 +146,7 @@ func (r *Reader) Bool() bool { return r.Uint() != 0 }
 // Count reads how many things follow, each of at least one byte.
 func (r *Reader) Count() int {
 	n := r.Uint()
-	if !r.Require(n <= uint64(len(r.rest))) {
+	if !r.Require(n <= uint64(r.Left())) {
 		return 0
 	}
 	return int(n)
@@ -165,7 +154,7 @@ func (r *Reader) Count() int {
 
 // Each reads a count, and calls read that often or until there is a fault.
 func (r *Reader) Each(read func()) {
-	for n := r.Count(); n > 0 && !r.failed; n-- {
+	for n := r.Count(); n > 0 && r.OK(); n-- {
 		read()
 	}
 }
@@ -173,4 +162,4 @@ func (r *Reader) Each(read func()) {
 // Text reads bytes, and copies them.
 func (r *Reader) Text() string { return strings.Clone(r.borrow()) }
 
-func (r *Reader) borrow() string { return value.Borrow(r.take(r.Count())) }
+func (r *Reader) borrow() string { return value.Borrow(r.in.Take(r.Uint())) }
