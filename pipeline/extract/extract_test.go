@@ -167,13 +167,19 @@ func BenchmarkAccessLog(b *testing.B) {
 	for name, pattern := range map[string]string{
 		"re": `^(?<ip>\S+) - (?<user>[^ ]+) \[(?<at>[^\]]+)\] "(?<verb>[A-Z]+) (?<url>[^ ]+) [^"]+" (?<code>\d+) (?<size>\d+) ` +
 			`"(?<from>[^"]*)" "(?<agent>[^"]*)"$`,
-		"dissect": `%{ip} - %{user} [%{at}] "%{verb} %{url} %{}" %{code} %{size} "%{from}" "%{agent}"`,
-		"grok":    `%{COMBINEDAPACHELOG}`,
+		"dissect":  `%{ip} - %{user} [%{at}] "%{verb} %{url} %{}" %{code} %{size} "%{from}" "%{agent}"`,
+		"grok":     `%{COMBINEDAPACHELOG}`,
+		"rerg":     `(?<word>[a-z]+/[0-9]+)`,
+		"datetime": `%d/%b/%Y:%T %z`,
 	} {
+		text := accessLine
+		if name == "datetime" {
+			text = "02/Oct/2026:10:00:01 +0100"
+		}
 		x, ctx := compile(b, name, pattern, false), &event.Context{Arena: new(value.Arena)}
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if _, matched := x.Extract(ctx, value.String(accessLine), true); !matched {
+				if _, matched := x.Extract(ctx, value.String(text), true); !matched {
 					b.Fatal("no match")
 				}
 				ctx.Arena.Reset()

@@ -2,6 +2,7 @@ package strftime
 
 import (
 	"math"
+	"math/bits"
 	"strings"
 	"time"
 )
@@ -90,22 +91,31 @@ func (r *reading) read(it *item) bool {
 	}
 }
 
-func (r *reading) skip(prefix string) (found bool) {
-	r.rest, found = strings.CutPrefix(r.rest, prefix)
-	return found
+// skip compares byte by byte, which beats a call for the one or two that a prefix has.
+func (r *reading) skip(prefix string) bool {
+	for i := range len(prefix) {
+		if i >= len(r.rest) || r.rest[i] != prefix[i] {
+			return false
+		}
+	}
+	r.rest = r.rest[len(prefix):]
+	return true
 }
 
+// skipFolded is skip in either case, for a prefix of ASCII letters.
 func (r *reading) skipFolded(prefix string) bool {
-	if len(r.rest) < len(prefix) || !strings.EqualFold(r.rest[:len(prefix)], prefix) {
-		return false
+	for i := range len(prefix) {
+		if i >= len(r.rest) || r.rest[i]|0x20 != prefix[i]|0x20 {
+			return false
+		}
 	}
 	r.rest = r.rest[len(prefix):]
 	return true
 }
 
 func (r *reading) skipBlanks() {
-	if r.rest != "" && r.rest[0] <= ' ' {
-		r.rest = strings.TrimLeft(r.rest, blanks)
+	for r.rest != "" && r.rest[0] <= ' ' && strings.IndexByte(blanks, r.rest[0]) >= 0 {
+		r.rest = r.rest[1:]
 	}
 }
 
@@ -138,7 +148,7 @@ func (r *reading) fraction(it *item) bool {
 	}
 	n, count := r.digits(most)
 	if it.text != "" {
-		r.rest = strings.TrimLeft(r.rest, "0123456789")
+		r.digits(len(r.rest)) // those beyond nanoseconds
 	}
 	for range 9 - count {
 		n *= 10
@@ -198,8 +208,9 @@ func (r *reading) resolve() (seconds int64, reason string) {
 		local = time.Date(y, time.Month(m), d, h, v[minute], v[second], 0, time.UTC)
 	}
 	m := newMoment(local)
-	for f := year; f <= meridiem; f++ {
-		if r.has(f) && f != nanosecond && f != unix && m.number(f) != v[f] {
+	const unchecked = 1<<nanosecond | 1<<unix | 1<<offset | 1<<zoneName
+	for left := r.found &^ unchecked; left != 0; left &= left - 1 {
+		if f := field(bits.TrailingZeros32(left)); m.number(f) != v[f] {
 			return 0, "there is no such date or time"
 		}
 	}
