@@ -5,21 +5,16 @@ import (
 	"temblor/codec/value"
 )
 
-// PreprocessorNames returns the names of the preprocessors.
-func PreprocessorNames() []string {
-	return []string{
+var (
+	preprocessorNames = []string{
 		"separate", "base64", "remove-empty", "length-prefixed", "textual-length-prefixed", "ingest-ns",
 		"gelf-chunking", "decompress", "multiline", "container",
 	}
-}
-
-// PostprocessorNames returns the names of the postprocessors.
-func PostprocessorNames() []string {
-	return []string{
+	postprocessorNames = []string{
 		"separate", "base64", "length-prefixed", "textual-length-prefixed", "ingest-ns", "gelf-chunking",
 		"chunk", "collect", "compress", "streaming-compress",
 	}
-}
+)
 
 func planPreprocessor(named config.Named, o *DecodeOptions) (s step, err error) {
 	limit := eventLimit(o.Limits)
@@ -53,7 +48,7 @@ func planPreprocessor(named config.Named, o *DecodeOptions) (s step, err error) 
 	case "container":
 		s, err = planContainer(named.Config, o)
 	default:
-		return s, unknownProcessor("preprocessor", named.Name, PreprocessorNames())
+		return s, unknownProcessor("preprocessor", named.Name, preprocessorNames)
 	}
 	return s, config.Under(err, "config")
 }
@@ -81,7 +76,7 @@ func planPostprocessor(named config.Named, o *EncodeOptions) (s outputStep, err 
 	case "compress", "streaming-compress":
 		s, err = planCompress(named.Config, named.Name != "compress")
 	default:
-		return s, unknownProcessor("postprocessor", named.Name, PostprocessorNames())
+		return s, unknownProcessor("postprocessor", named.Name, postprocessorNames)
 	}
 	return s, config.Under(err, "config")
 }
