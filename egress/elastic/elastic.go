@@ -30,7 +30,7 @@ type Config struct {
 	Index          string                          `config:"index" doc:"The index or data stream, for events that name none."`
 	Action         string                          `config:"action" doc:"The action, for events that name none. A data stream needs create."`
 	Pipeline       string                          `config:"pipeline" doc:"The ingest pipeline, for events that name none."`
-	IncludePayload bool                            `config:"include_payload_in_response" doc:"Add the document to its response, as payload."`
+	IncludePayload bool                            `config:"include_payload_in_response" doc:"Add the document to its event on out or err, as payload."`
 	Batch          deliver.Batch                   `config:"batch" doc:"How documents are gathered into requests."`
 	http.Settings
 }
@@ -40,7 +40,8 @@ const doc = "Writes each event, which must be a record, to Elasticsearch or Open
 	"`version_type`, `if_seq_no`, `if_primary_term` and `retry_on_conflict`. An update sends the event as `doc`, or as it is with `raw_payload`. " +
 	"`refresh` and `timeout` apply to the whole request that the event is in.\n\n" +
 	"Each document that succeeds leads to `{ACTION: result}` on `out`, with its `$correlation` and `$elastic = {_id, _index, version, action, success}`. " +
-	"One that the server refuses goes to `err` like any rejected event, as `{error, event}` with the server's reason in `error`.\n\n" +
+	"One that is rejected goes to `err` as `{error, event}` like any other, with the server's reason in `error`, and with its `$correlation` and `$elastic.success` false. " +
+	"If the server gave a result for it, the event also has `{ACTION: result}`, and `$elastic` has `_id`, `_index` and `action`.\n\n" +
 	"Delivery is at least once; give an `_id` to make repeats harmless. An item that meets overload (429) or an unavailable shard is sent again without " +
 	"its neighbours. So is one whose index is forbidden, closed or missing, unless the event chose that index. Bad credentials and an outage hold the events. " +
 	"Actions on one document keep their order only at a `concurrency` of 1, and while none is sent again.\n\n" +
@@ -97,7 +98,13 @@ func (s *sink) Send(ctx context.Context, r *deliver.Request) deliver.Result {
 	if s.env.Reads && s.in.Wait(ctx) != nil {
 		return deliver.Failed(ctx.Err())
 	}
-	return s.sender.Send(ctx, r)
+	result := s.sender.Send(ctx, r)
+	if v := result.Verdict; v == deliver.Reject || r.Len() == 1 && (v == deliver.Split || v == deliver.TooLarge) {
+		for i, m := range r.Messages() {
+			r.Refuse(i, s.refuse(m, item{}, result.Cause))
+		}
+	}
+	return result
 }
 
 // Build implements http.Protocol.

@@ -80,9 +80,8 @@ func (s *sink) newAddresser() connector.Addresser {
 func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) (_ []byte, err error) {
 	var own, correlation value.Value
 	if meta := e.Meta.Record(); meta != nil {
-		if own, _ = meta.Find(&a.own); a.env.Reads {
-			correlation, _ = meta.Find(&a.correlation)
-		}
+		own, _ = meta.Find(&a.own)
+		correlation, _ = meta.Find(&a.correlation)
 	}
 	start := len(dst)
 	switch {
@@ -101,8 +100,12 @@ func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e event.Even
 		err = errDocument
 	case !correlation.IsNull():
 		if dst, err = a.correlator.Encode(dst, correlation); err != nil {
-			err = fmt.Errorf("`$correlation`: %w", err)
+			return dst, fmt.Errorf("`$correlation`: %w", err)
 		}
+	}
+	if err != nil {
+		document, _ := json.Append(nil, e.Value, json.Style{}, a.env.Limits)
+		err = a.answer(refusal{cause: err, stage: connector.Encoding, document: document, correlation: correlation})
 	}
 	return dst, err
 }

@@ -40,7 +40,7 @@ func (s *sink) Read(r *deliver.Request, reply *http.Reply) deliver.Result {
 				responses.add(it, m.Payload, e.correlation)
 			}
 		case !it.curable(e.flags&ownIndex != 0):
-			r.Refuse(i, s.explain(it, e))
+			r.Refuse(i, s.refuse(m, it, s.explain(it, e)))
 		case result.Cause == nil:
 			result = deliver.Failed(s.explain(it, e))
 		}

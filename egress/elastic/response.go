@@ -56,10 +56,16 @@ func (s *sink) describe(arena *value.Arena, note []byte) value.Value {
 	if own, err := json.Parse(value.Borrow(line), arena, s.env.Limits); err == nil {
 		meta.Set(kind, own)
 	}
-	if len(correlation) > 0 {
-		if v, err := s.correlations.NewDecoder(codec.Demand{Whole: true}).Decode(correlation, &codec.Input{Arena: arena}); err == nil {
-			meta.Set("correlation", v)
-		}
+	if v, given := s.decodeCorrelation(arena, correlation); given {
+		meta.Set("correlation", v)
 	}
 	return meta.Value()
+}
+
+func (s *sink) decodeCorrelation(arena *value.Arena, encoded []byte) (_ value.Value, given bool) {
+	if len(encoded) == 0 {
+		return value.Null(), false
+	}
+	v, err := s.correlations.NewDecoder(codec.Demand{Whole: true}).Decode(encoded, &codec.Input{Arena: arena})
+	return v, err == nil
 }

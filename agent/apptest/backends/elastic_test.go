@@ -130,3 +130,24 @@ func TestBulkResponses(t *testing.T) {
 		`[{"index":{"_index":"i","_id":"id1","_version":1,"status":201},"payload":{"n":0}},{"elastic":{"action":"index","_id":"id1","_index":"i","version":1,"success":true},"correlation":{"a":["b\n"]}}]`,
 		`[{"index":{"_index":"i","_id":"id2","_version":1,"status":201},"payload":{"n":1}},{"elastic":{"action":"index","_id":"id2","_index":"i","version":1,"success":true}}]`))
 }
+
+func TestBulkFailuresCarryTheirCorrelation(t *testing.T) {
+	t.Parallel()
+	m := newMock(t, func(_ *mock, _ *http.Request, body []byte) (int, string) {
+		if strings.Contains(string(body), "spoils") {
+			return 400, "no"
+		}
+		return 200, `{"errors":true,"items":[{"create":{"status":409,"error":{"type":"taken"}}}]}`
+	})
+	flow := Relay(inputFile, withMeta, elasticAt(m.URL, `"include_payload_in_response": true`),
+		printed("err", `[$correlation, $elastic, patch event of upsert "error" => event.error == $error end]`))
+	result := run(t, NewHome(t), lines(
+		`{"meta":{"correlation":{"a":[1]},"elastic":{"action":"create","_id":"x"}},"event":{"n":0}}`,
+		`{"meta":{"correlation":2},"event":{"spoils":1}}`,
+		`{"meta":{"correlation":"3","elastic":{"action":"update"}},"event":{}}`), flow)
+	Same(t, sorted(result.Stdout), lines(
+		`["3",{"success":false},{"error":true,"event":"{}","source":"main::sink","stage":"encode","payload":{}}]`,
+		`[2,{"success":false},{"error":true,"event":"{\"spoils\":1}","source":"main::sink","stage":"deliver","payload":{"spoils":1}}]`,
+		`[{"a":[1]},{"action":"create","_id":"x","_index":"i","success":false},{"error":true,"event":"{\"n\":0}","source":"main::sink","stage":"deliver",`+
+			`"create":{"status":409,"error":{"type":"taken"},"_index":"i","_id":"x"},"payload":{"n":0}}]`))
+}

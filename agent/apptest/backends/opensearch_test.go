@@ -103,6 +103,12 @@ func TestIntegrationOpenSearch(t *testing.T) {
 		Same(t, result.Stdout, lines(`["created",{"action":"index","_id":"r","_index":"i","version":1,"success":true},7]`))
 	})
 
+	t.Run("failures", func(t *testing.T) {
+		flow := Relay(inputFile, withMeta, elasticAt(url), printed("err", "[event.update.error.type, $elastic, $correlation]"))
+		result := run(t, NewHome(t), `{"meta":{"correlation":7,"elastic":{"_id":"absent","action":"update"}},"event":{}}`, flow)
+		Same(t, result.Stdout, lines(`["document_missing_exception",{"action":"update","_id":"absent","_index":"i","success":false},7]`))
+	})
+
 	t.Run("shipped flow into a data stream", func(t *testing.T) {
 		const count = 2000
 		stream := url + "/logs-nginx.access-default"
