@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"math"
+	"slices"
+	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -32,7 +34,10 @@ type decoder struct {
 	repaired bool
 }
 
-var errWrongType = errors.New("the field has the wrong protobuf type")
+var (
+	errWrongType    = errors.New("the field has the wrong protobuf type")
+	errNoSuchMetric = errors.New("there is no such kind of metric")
+)
 
 // Decode implements codec.Decoder.
 func (d *decoder) Decode(frame []byte, in *codec.Input) (v value.Value, err error) {
@@ -68,8 +73,10 @@ func (d *decoder) message(m message, b []byte) (_ value.Value, err error) {
 	var (
 		slots [mostFields]value.Value
 		seen  uint32
+		sent  trait // of all the fields seen
 		wire  Field
 	)
+	whole := b
 	for len(b) > 0 {
 		if b, err = wire.Next(b); err != nil {
 			return value.Null(), err
@@ -77,13 +84,21 @@ func (d *decoder) message(m message, b []byte) (_ value.Value, err error) {
 		for i := range m {
 			if f := &m[i]; f.number == wire.Number && !f.is(formerName) {
 				if seen&(1<<i) == 0 {
-					seen, slots[i] = seen|1<<i, d.container(f)
+					seen, sent, slots[i] = seen|1<<i, sent|f.traits, d.container(f)
 				}
 				if err = d.field(f, &wire, &slots[i]); err != nil {
 					return value.Null(), under(err, f.key, lengthOf(slots[i]))
 				}
 				break
 			}
+		}
+	}
+	if sent&retired != 0 {
+		seen = m.modernise(&slots, seen)
+	}
+	if m.isMetric() && sent&variant == 0 {
+		if err = m.checkNoData(whole); err != nil {
+			return value.Null(), err
 		}
 	}
 	record := d.arena.NewRecord(len(m))
@@ -101,11 +116,35 @@ func (d *decoder) message(m message, b []byte) (_ value.Value, err error) {
 			}
 		case present:
 			record.AddDecoded(f.key, slots[i])
-		case !f.is(optional | formerName):
+		case !f.is(optional | formerName | retired):
 			record.AddDecoded(f.key, d.absent(f))
 		}
 	}
 	return record.Value(), affordable(d.arena, d.limits)
+}
+
+// modernise moves what was seen in retired fields to those that they stand for.
+func (m message) modernise(slots *[mostFields]value.Value, seen uint32) uint32 {
+	for i := range m {
+		if m[i].is(retired) && seen&(1<<i) != 0 {
+			current := slices.IndexFunc(m, func(f field) bool { return f.key == m[i].key })
+			if seen &^= 1 << i; seen&(1<<current) == 0 {
+				seen, slots[current] = seen|1<<current, slots[i]
+			}
+		}
+	}
+	return seen
+}
+
+// checkNoData refuses a metric of no known kind if it has a field that could be its data.
+func (m message) checkNoData(b []byte) error {
+	for wire := (Field{}); len(b) > 0; {
+		b, _ = wire.Next(b) // it was read once already
+		if wire.Type == protowire.BytesType && !slices.ContainsFunc(m, func(f field) bool { return f.number == wire.Number }) {
+			return under(errNoSuchMetric, "(field "+strconv.Itoa(int(wire.Number))+")", -1)
+		}
+	}
+	return nil
 }
 
 func lengthOf(v value.Value) int {
@@ -120,7 +159,7 @@ func (d *decoder) container(f *field) value.Value {
 	switch {
 	case f.is(repeated):
 		return d.arena.NewArray(0).Value()
-	case f.kind == attributes:
+	case f.gathers():
 		return d.arena.NewRecord(0).Value()
 	default:
 		return value.Null()
@@ -149,6 +188,8 @@ func (d *decoder) field(f *field, wire *Field, slot *value.Value) (err error) {
 		return errWrongType
 	case f.kind == attributes:
 		return d.member(wire.Bytes, slot.Record(), 0)
+	case f.kind == labels:
+		return d.label(wire.Bytes, slot.Record())
 	case f.is(repeated):
 		item, err := d.single(f, wire)
 		if err != nil {
@@ -204,12 +245,11 @@ func (d *decoder) text(b []byte) string {
 	return valid
 }
 
-// member adds a KeyValue to a record.
-func (d *decoder) member(b []byte, into *value.Record, level int) (err error) {
-	var key, content []byte
+// pair takes apart a KeyValue or a StringKeyValue.
+func pair(b []byte) (key, content []byte, err error) {
 	for wire := (Field{}); len(b) > 0; {
 		if b, err = wire.Next(b); err != nil {
-			return err
+			break
 		}
 		switch wire.Number {
 		case 1:
@@ -217,6 +257,25 @@ func (d *decoder) member(b []byte, into *value.Record, level int) (err error) {
 		case 2:
 			content = wire.Bytes
 		}
+	}
+	return key, content, err
+}
+
+// label adds a StringKeyValue to a record.
+func (d *decoder) label(b []byte, into *value.Record) error {
+	key, content, err := pair(b)
+	if err != nil {
+		return err
+	}
+	into.AddDecoded(d.text(key), value.String(d.text(content)))
+	return affordable(d.arena, d.limits)
+}
+
+// member adds a KeyValue to a record.
+func (d *decoder) member(b []byte, into *value.Record, level int) error {
+	key, content, err := pair(b)
+	if err != nil {
+		return err
 	}
 	v, err := d.anyValue(content, level)
 	if err != nil {

@@ -96,8 +96,8 @@ func (w *writer) message(m message, v value.Value, inData bool) error {
 		case f != nil && f.is(variant) == inData:
 			err = w.field(f, given.Value)
 		case inData:
-			err = under(errors.New("there is no such kind of metric"), given.Key, -1)
-		case given.Key == "data" && m[len(m)-1].is(variant):
+			err = under(errNoSuchMetric, given.Key, -1)
+		case given.Key == "data" && m.isMetric():
 			if err = w.message(m, given.Value, true); err != nil {
 				err = under(err, given.Key, -1)
 			}

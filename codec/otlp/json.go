@@ -31,23 +31,34 @@ type transcoder struct {
 	arena *value.Arena
 }
 
-// message passes over unknown keys, as the protocol demands.
+// message passes over unknown keys, as the protocol demands, unless one can only be a metric's data.
 func (t *transcoder) message(m message, v value.Value) error {
 	if v.Record() == nil {
 		return expected("an object", v)
 	}
+	var (
+		sent    trait
+		unknown string
+	)
 	for _, given := range v.Record().Fields() {
 		i := slices.IndexFunc(m, func(f field) bool { return !f.is(formerName) && sameName(f.json, given.Key) })
+		if i < 0 && given.Value.Record() != nil {
+			unknown = given.Key
+		}
 		if i < 0 || given.Value.IsNull() {
 			continue
 		}
-		if f := &m[i]; f.is(repeated) || f.kind == attributes {
+		sent |= m[i].traits
+		if f := &m[i]; f.is(repeated) || f.gathers() {
 			if err := t.list(f, f.json, given.Value, func(item value.Value) error { return t.single(f, item) }); err != nil {
 				return err
 			}
 		} else if err := t.single(f, given.Value); err != nil {
 			return under(err, f.json, -1)
 		}
+	}
+	if m.isMetric() && sent&variant == 0 && unknown != "" {
+		return under(errNoSuchMetric, unknown, -1)
 	}
 	return affordable(t.arena, t.limits)
 }
@@ -63,6 +74,9 @@ func (t *transcoder) single(f *field, v value.Value) error {
 		return t.writer.single(f, v)
 	case attributes:
 		return t.keyValue(f.number, v)
+	case labels:
+		defer t.end(t.begin(f.number))
+		return t.message(stringKeyValue, v)
 	case anyValue:
 		return t.anyValue(f.number, v)
 	case nested:
@@ -111,6 +125,8 @@ func (t *transcoder) keyValue(number protowire.Number, v value.Value) error {
 	t.text(1, key.Str())
 	return t.anyValue(2, member(v, "value"))
 }
+
+var stringKeyValue = message{scalar(1, "key", "key", text, 0), scalar(2, "value", "value", text, 0)}
 
 var anyFields = message{
 	scalar(anyString, "", "stringValue", text, 0), scalar(anyBool, "", "boolValue", boolean, 0), scalar(anyInt, "", "intValue", sfixed64, 0),

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"temblor/codec"
 	"temblor/codec/json"
 	"temblor/codec/otlp"
@@ -77,6 +79,55 @@ func TestConversions(t *testing.T) {
 	for _, c := range conversions {
 		if got := shown(encode(t, c.event)); !strings.Contains(got, c.want) {
 			t.Errorf("%s\ngives %s\nwithout %s", c.event, got, c.want)
+		}
+	}
+}
+
+// nest returns a field of protobuf with the given content.
+func nest(number protowire.Number, content ...string) string {
+	return string(protowire.AppendString(protowire.AppendTag(nil, number, protowire.BytesType), strings.Join(content, "")))
+}
+
+func fixed(number protowire.Number, n int64) string {
+	return string(protowire.AppendFixed64(protowire.AppendTag(nil, number, protowire.Fixed64Type), uint64(n)))
+}
+
+func TestOlderSendersAndUnknownMetrics(t *testing.T) {
+	library, label := nest(1, nest(1, "lib")), nest(1, nest(1, "k"), nest(2, "v"))
+	const labelJSON = `"labels":[{"key":"k","value":"v"}]`
+	data := func(number protowire.Number, point ...string) string {
+		return nest(2, nest(2, nest(1, "m"), nest(number, nest(1, point...))))
+	}
+	dataJSON := func(kind, point string) string {
+		return `"scopeMetrics":[{"metrics":[{"name":"m","` + kind + `":{"dataPoints":[{` + point + `}]}}]}]`
+	}
+	// Each case is the inside of one resource's message, in both encodings.
+	for _, c := range []struct {
+		signal           otlp.Signal
+		wire, json, want string
+	}{
+		{otlp.Logs, nest(1000, library, nest(2, nest(4, "old"))), `"instrumentationLibraryLogs":[{"instrumentationLibrary":{"name":"lib"},"logs":[{"name":"old"}]}]`,
+			`"instrumentation_library_logs":[{"logs":[{"name":"old",`},
+		{otlp.Traces, nest(1000, library), `"instrumentation_library_spans":[{"instrumentation_library":{"name":"lib"}}]`, `"instrumentation_library":{"name":"lib"`},
+		{otlp.Metrics, nest(1000, nest(2, nest(1, "m"))), `"instrumentationLibraryMetrics":[{"metrics":[{"name":"m"}]}]`, `{"name":"m","description":"","unit":"","data":null}`},
+		{otlp.Logs, nest(1000, library) + nest(2), `"instrumentationLibraryLogs":[{"schemaUrl":"twice"}],"scopeLogs":[{}]`, `_logs":[{"logs":[],"schema_url":""}],"schema_url":""}]}`},
+		{otlp.Metrics, data(4, label, fixed(4, -3)), dataJSON("intGauge", labelJSON+`,"value":"-3"`), `{"double-gauge":{"data_points":[{"start_time_unix_nano":0,"time_unix_nano":0,"attributes":{"k":"v"},"exemplars":[],"value":-3}]}}`},
+		{otlp.Metrics, data(6, nest(5, label, fixed(3, 2))), dataJSON("intSum", `"exemplars":[{"filteredLabels":[{"key":"k","value":"v"}],"value":2}]`),
+			`"filtered_attributes":{"k":"v"},"time_unix_nano":0,"value":2}],"value":0}],"aggregation_temporality":0,"is_monotonic":false`},
+		{otlp.Metrics, data(8, fixed(4, 2), fixed(5, 7)), dataJSON("intHistogram", `"count":2,"sum":7`), `"sum":7,"count":2,`},
+		{otlp.Metrics, data(11, label), dataJSON("summary", labelJSON), `"attributes":{"k":"v"},"quantile_values"`},
+		{otlp.Metrics, data(40), dataJSON("sketch", ""), "there is no such kind of metric"},
+		{otlp.Metrics, nest(2, nest(2, nest(40), nest(5))), `"scopeMetrics":[{"metrics":[{"novel":{},"gauge":{}}]}]`, `"data":{"double-gauge":`},
+	} {
+		header := otlp.AppendRequestHeader(nil, c.signal)
+		body := `{"` + [...]string{"resourceLogs", "resourceMetrics", "resourceSpans"}[c.signal] + `":[{` + c.json + `}]}`
+		for _, got := range []string{
+			shown([]byte(string(header)+nest(1, c.wire)), nil),
+			shown(otlp.FromJSON(header, c.signal, []byte(body), new(value.Arena), codec.DefaultLimits())),
+		} {
+			if !strings.Contains(got, c.want) {
+				t.Errorf("%s\ngives %s\nwithout %s", c.json, got, c.want)
+			}
 		}
 	}
 }

@@ -80,6 +80,7 @@ const (
 	double
 	anyValue
 	attributes // repeated KeyValue, as one record
+	labels     // the same, with strings in place of AnyValues
 	nested
 )
 
@@ -107,6 +108,9 @@ const (
 	variant
 	// formerName fields are other keys for what is on the wire, and are never decoded.
 	formerName
+	// retired fields come only from senders older than OTLP 1.0, and are never encoded. Each stands
+	// for the first field with its key, unless that is sent too.
+	retired
 )
 
 type field struct {
@@ -120,6 +124,9 @@ type field struct {
 }
 
 func (f *field) is(t trait) bool { return f.traits&t != 0 }
+
+// gathers reports whether the field's occurrences make up one record.
+func (f *field) gathers() bool { return f.kind == attributes || f.kind == labels }
 
 type message []field
 
@@ -150,20 +157,42 @@ func timeAt(number protowire.Number) field {
 	return scalar(number, "time_unix_nano", "timeUnixNano", fixed64, 0)
 }
 
+// formerly returns f as older senders have it.
+func formerly(f field, number protowire.Number, json string) field {
+	f.number, f.json, f.traits = number, json, f.traits|retired
+	return f
+}
+
 // request describes the three levels that every signal has above its items.
 func request(key, name, jsonName string, items field) message {
 	schemaURL := scalar(3, "schema_url", "schemaUrl", text, 0)
 	scoped := message{items, schemaURL, child(1, "instrumentation_library", "scope", scope, optional)}
-	sourced := message{child(2, "instrumentation_library_"+name, "scope"+jsonName, scoped, repeated), schemaURL, child(1, "resource", "resource", resource, optional)}
+	scoped = append(scoped, formerly(items, 2, name), formerly(scoped[2], 1, "instrumentationLibrary"))
+	scopes := child(2, "instrumentation_library_"+name, "scope"+jsonName, scoped, repeated)
+	sourced := message{scopes, schemaURL, child(1, "resource", "resource", resource, optional), formerly(scopes, 1000, "instrumentationLibrary"+jsonName)}
 	return message{child(1, key, "resource"+jsonName, sourced, repeated)}
 }
 
 func dataPoint(attributesNumber, flagsNumber protowire.Number, rest ...field) message {
+	if attributesNumber != 1 {
+		rest = append(rest, scalar(1, "attributes", "labels", labels, retired))
+	}
 	return append(message{
 		scalar(2, "start_time_unix_nano", "startTimeUnixNano", fixed64, 0), timeAt(3), attributesAt(attributesNumber),
 		scalar(attributesNumber, "labels", "", attributes, formerName), scalar(flagsNumber, "flags", "flags", unsigned, optional),
 	}, rest...)
 }
+
+func exemplarOf(values ...field) message {
+	return append(message{
+		scalar(4, "span_id", "spanId", spanID, 0), scalar(5, "trace_id", "traceId", traceID, 0),
+		scalar(7, "filtered_attributes", "filteredAttributes", attributes, 0), scalar(7, "filtered_labels", "", attributes, formerName), timeAt(2),
+		scalar(1, "filtered_attributes", "filteredLabels", labels, retired),
+	}, values...)
+}
+
+// isMetric reports whether the message has a `data`.
+func (m message) isMetric() bool { return m[len(m)-1].is(variant) }
 
 func series(point message, rest ...field) message {
 	return append(message{child(1, "data_points", "dataPoints", point, repeated)}, rest...)
@@ -204,6 +233,7 @@ var (
 		scalar(3, "severity_text", "severityText", text, 0), scalar(8, "flags", "flags", fixed32, 0),
 		scalar(10, "span_id", "spanId", spanID, 0), scalar(9, "trace_id", "traceId", traceID, 0), attributesAt(6), droppedAt(7, 0),
 		scalar(5, "body", "body", anyValue, 0), scalar(11, "observed_time_unix_nano", "observedTimeUnixNano", fixed64, optional),
+		scalar(4, "name", "name", text, retired),
 	}
 
 	span = message{
@@ -230,10 +260,14 @@ var (
 		child(11, summaryKey, "summary", series(summaryPoint), variant),
 		child(5, "int-gauge", "", gauge, variant|formerName), child(7, "int-sum", "", sum, variant|formerName),
 		child(9, "int-histogram", "", histogram, variant|formerName),
+		child(4, gaugeKey, "intGauge", series(intPoint), variant|retired),
+		child(6, sumKey, "intSum", series(intPoint, temporality, monotonic), variant|retired),
+		child(8, histogramKey, "intHistogram", series(intHistogramPoint, temporality), variant|retired),
 	}
 	temporality = choice(2, "aggregation_temporality", "aggregationTemporality", "UNSPECIFIED", "DELTA", "CUMULATIVE")
+	monotonic   = scalar(3, "is_monotonic", "isMonotonic", boolean, 0)
 	gauge       = series(numberPoint)
-	sum         = series(numberPoint, temporality, scalar(3, "is_monotonic", "isMonotonic", boolean, 0))
+	sum         = series(numberPoint, temporality, monotonic)
 	histogram   = series(histogramPoint, temporality)
 	numberPoint = dataPoint(7, 8,
 		child(5, "exemplars", "exemplars", exemplar, repeated),
@@ -251,11 +285,14 @@ var (
 	summaryPoint = dataPoint(7, 8,
 		child(6, "quantile_values", "quantileValues", quantile, repeated), scalar(5, "sum", "sum", double, 0), scalar(4, "count", "count", fixed64, 0))
 	quantile = message{scalar(2, "value", "value", double, 0), scalar(1, "quantile", "quantile", double, 0)}
-	exemplar = message{
-		scalar(4, "span_id", "spanId", spanID, 0), scalar(5, "trace_id", "traceId", traceID, 0),
-		scalar(7, "filtered_attributes", "filteredAttributes", attributes, 0), scalar(7, "filtered_labels", "", attributes, formerName), timeAt(2),
-		scalar(6, "value", "asInt", sfixed64, optional), scalar(3, "value", "asDouble", double, optional),
-	}
+	exemplar = exemplarOf(scalar(6, "value", "asInt", sfixed64, optional), scalar(3, "value", "asDouble", double, optional))
+
+	// The retired kinds of metric have integers where the others have doubles.
+	intPoint          = dataPoint(7, 8, child(5, "exemplars", "exemplars", intExemplar, repeated), scalar(4, "value", "value", sfixed64, 0))
+	intHistogramPoint = dataPoint(9, 10,
+		child(8, "exemplars", "exemplars", intExemplar, repeated), scalar(5, "sum", "sum", sfixed64, 0), scalar(4, "count", "count", fixed64, 0),
+		scalar(7, "explicit_bounds", "explicitBounds", double, repeated), scalar(6, "bucket_counts", "bucketCounts", fixed64, repeated))
+	intExemplar = exemplarOf(scalar(3, "value", "value", sfixed64, 0))
 )
 
 // The fields of AnyValue.

@@ -31,7 +31,9 @@ type Config struct {
 
 const doc = "Takes OpenTelemetry's protocol on one port, 4317 unless set: gRPC, and HTTP with protobuf or JSON at `/v1/logs`, `/v1/metrics` " +
 	"and `/v1/traces`. A request is one event in Tremor's shape: `{\"logs\": [...]}`, `{\"metrics\": [...]}` or `{\"trace\": [...]}`. " +
-	"Fields that are newer than that shape appear when they are sent.\n\n" +
+	"Fields that are newer than that shape appear when they are sent. Senders of OTLP 0.5 and later are read: their labels become " +
+	"attributes, and their integer metrics the kinds that replaced those. Before 0.8 a double of 0 was not sent, so such a data point has no `value`, " +
+	"and `metrics_as_points` leaves it out. A request with a metric of an unknown kind is refused.\n\n" +
 	"With `metrics_as_points`, a data point is instead `{\"measurement\", \"tags\", \"fields\", \"timestamp\"}`, tagged with its own and its " +
 	"resource's attributes. A gauge or sum has the field `value`. A histogram or summary has `count`, `sum`, `min` and `max`, and further " +
 	"points as in Prometheus: `NAME_bucket` with the tag `le`, or `NAME` with the tag `quantile`. Deltas are not added up.\n\n" +

@@ -118,6 +118,7 @@ func TestOTLPServerRefusesBadRequests(t *testing.T) {
 		{"/v1/logs", "application/json", `{`, "400 ", "unable to parse"},
 		{"/v1/logs", "application/x-protobuf", "\x0a\x05ab", "400 ", "not valid protobuf"},
 		{"/v1/logs", "application/x-protobuf", strings.Repeat("\x0a\x00", 4000), "413 ", "--max-event-size"},
+		{"/v1/metrics", "application/x-protobuf", "\x0a\x06\x12\x04\x12\x02\x7a\x00", "400 ", "metrics[0].(field 15): there is no such kind of metric"},
 		{"/v1/logs", "text/plain", "hello", "415 ", "Content-Type"},
 		{"/v1/traces", "application/json", "{}", "404 ", "turned off"},
 		{"/", "application/json", "{}", "404 ", "/v1/logs"},
