@@ -7,9 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/jwt/v2"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nkeys"
 
 	. "temblor/agent/apptest"
 )
@@ -228,4 +230,51 @@ func TestNATSWithAToken(t *testing.T) {
 	feed(t, Passthrough, both, Numbered(0, 10))
 	awaitAll(t, &reader.Stdout, Numbered(0, 10))
 	stopDiscreet(t, reader)
+}
+
+func TestNATSWithACredentialsFile(t *testing.T) {
+	t.Parallel()
+	newKey := func(role nkeys.PrefixByte) (nkeys.KeyPair, string) {
+		pair, err := nkeys.CreatePair(role)
+		Must(t, err)
+		public, err := pair.PublicKey()
+		Must(t, err)
+		return pair, public
+	}
+	operator, operatorID := newKey(nkeys.PrefixByteOperator)
+	account, accountID := newKey(nkeys.PrefixByteAccount)
+	stranger, _ := newKey(nkeys.PrefixByteAccount)
+	accountJWT, err := jwt.NewAccountClaims(accountID).Encode(operator)
+	Must(t, err)
+	accounts := new(server.MemAccResolver)
+	Must(t, accounts.Store(accountID, accountJWT))
+	b := newBroker(t, server.Options{TrustedKeys: []string{operatorID}, AccountResolver: accounts})
+
+	user, userID := newKey(nkeys.PrefixByteUser)
+	seed, err := user.Seed()
+	Must(t, err)
+	home := NewHome(t)
+	issue := func(name string, issuer nkeys.KeyPair) (connector string) {
+		userJWT, err := jwt.NewUserClaims(userID).Encode(issuer)
+		Must(t, err)
+		file, err := jwt.FormatUserConfig(userJWT, seed)
+		Must(t, err)
+		home.Write(name, string(file))
+		return b.connector(`"credentials": %q, "subject": "a"`, home.Path(name))
+	}
+	refused := issue("renewed.creds", stranger)
+	reader, writer := NewHome(t).Serve(Relay(issue("good.creds", account), Passthrough, Stdout)), feed(t, Passthrough, refused, Numbered(0, 10))
+	impostor := NewHome(t).Serve(Relay(issue("bad.creds", stranger), Passthrough, Stdout))
+	impostor.AwaitLog("(?i)cannot read.*authorization")
+	writer.AwaitLog("(?i)cannot deliver.*authorization")
+	joined, err := b.LookupAccount(accountID)
+	Must(t, err)
+	Eventually(t, "the subscription", func() bool { return joined.Interest("a") > 0 })
+	issue("renewed.creds", account) // the file is read at each attempt
+	awaitAll(t, &reader.Stdout, Numbered(0, 10))
+	for _, agent := range []*Process{reader, writer, impostor} {
+		if r := agent.Stop(); strings.Contains(r.Stdout+r.Stderr, string(seed)) {
+			t.Errorf("the seed is shown:\n%s%s", r.Stdout, r.Stderr)
+		}
+	}
 }
