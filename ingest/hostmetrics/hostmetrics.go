@@ -77,6 +77,7 @@ func Type() connector.Type {
 		Name: "host_metrics", Structured: true,
 		Doc: "Samples the host at once and then at each interval, as `{measurement, tags, fields, timestamp}` with Telegraf's names: " +
 			"`cpu` (from the second sample on), `mem`, `swap`, `disk`, `diskio`, `net` (without `lo`) and `system`, each with a `host` tag. " +
+			"[Migrating](migrating.md#from-telegraf) lists the few of Telegraf's fields that it lacks. " +
 			"A mount that does not answer is left out until it does. Samples that fall due while it is held back are skipped.",
 	}, defaults(), func(c Config, env *connector.Env) (*connector.Connector, error) {
 		s := &source{Config: c, env: env, statfs: unix.Statfs}
@@ -91,8 +92,10 @@ type source struct {
 	devices blockdevice.FS
 	statfs  func(path string, result *unix.Statfs_t) error
 
-	lastCPU procfs.Stat
-	probes  map[string]*probe // by mount point, until they return
+	lastCPU    procfs.Stat
+	lastIO     map[string]blockdevice.IOStats // by device
+	lastIOTime int64
+	probes     map[string]*probe // by mount point, until they return
 }
 
 func (s *source) Open() (err error) {

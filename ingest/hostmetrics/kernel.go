@@ -3,11 +3,15 @@ package hostmetrics
 import (
 	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
+	"github.com/prometheus/procfs/blockdevice"
 
 	"temblor/ingest/metrics/poll"
 )
@@ -75,13 +79,16 @@ func (s *source) memory(p *poll.Points) error {
 		return errors.New("meminfo has no MemTotal")
 	}
 	total, cached := *m.MemTotalBytes, amount(m.CachedBytes)+amount(m.SReclaimableBytes)
-	used := less(total, amount(m.MemFreeBytes)+amount(m.BuffersBytes)+cached)
+	if m.MemAvailableBytes == nil { // some sandboxes make no estimate
+		m.MemAvailableBytes = new(amount(m.MemFreeBytes) + amount(m.BuffersBytes) + cached)
+	}
+	used := less(total, *m.MemAvailableBytes)
 	p.Begin("mem")
 	p.Uint("total", total)
 	p.Uint("used", used)
 	p.Uint("cached", cached)
 	p.Percent("used_percent", float64(used), float64(total))
-	p.Percent("available_percent", float64(amount(m.MemAvailableBytes)), float64(total))
+	p.Percent("available_percent", float64(*m.MemAvailableBytes), float64(total))
 	for _, f := range [...]struct {
 		name string
 		n    *uint64
@@ -112,6 +119,14 @@ func (s *source) swap(p *poll.Points) error {
 	p.Uint("free", free)
 	p.Uint("used", less(total, free))
 	p.Percent("used_percent", float64(less(total, free)), float64(total))
+	// A sandbox's procfs may have no vmstat.
+	vmstat, _ := os.ReadFile(filepath.Join(s.Procfs, "vmstat"))
+	for line := range strings.Lines(string(vmstat)) {
+		name, count, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if pages, err := strconv.ParseUint(count, 10, 64); err == nil && (name == "pswpin" || name == "pswpout") {
+			p.Uint(strings.TrimPrefix(name, "pswp"), pages*uint64(os.Getpagesize()))
+		}
+	}
 	p.End()
 	return nil
 }
@@ -119,7 +134,10 @@ func (s *source) swap(p *poll.Points) error {
 func (s *source) diskIO(p *poll.Points) error {
 	const sectorSize = 512 // in these figures, whatever the device's own
 	devices, err := s.devices.ProcDiskstats()
+	last, elapsed := s.lastIO, time.Duration(p.Timestamp-s.lastIOTime)
+	s.lastIO, s.lastIOTime = map[string]blockdevice.IOStats{}, p.Timestamp
 	for _, d := range devices {
+		s.lastIO[d.DeviceName] = d.IOStats
 		if d.ReadIOs == 0 && d.WriteIOs == 0 && d.IOsInProgress == 0 {
 			continue // never used, as most loop devices are
 		}
@@ -135,9 +153,26 @@ func (s *source) diskIO(p *poll.Points) error {
 		p.Uint("iops_in_progress", d.IOsInProgress)
 		p.Uint("merged_reads", d.ReadMerges)
 		p.Uint("merged_writes", d.WriteMerges)
+		if before, known := last[d.DeviceName]; known {
+			writeLoad(p, before, d.IOStats, elapsed)
+		}
 		p.End()
 	}
 	return err
+}
+
+// writeLoad adds how busy a device was between two samples, unless a counter wrapped.
+func writeLoad(p *poll.Points, before, after blockdevice.IOStats, elapsed time.Duration) {
+	if elapsed <= 0 || after.ReadIOs < before.ReadIOs || after.WriteIOs < before.WriteIOs ||
+		after.ReadTicks < before.ReadTicks || after.WriteTicks < before.WriteTicks || after.IOsTotalTicks < before.IOsTotalTicks {
+		return
+	}
+	busy := float64(after.IOsTotalTicks - before.IOsTotalTicks) // a tick is a millisecond
+	if requests := float64(after.ReadIOs - before.ReadIOs + after.WriteIOs - before.WriteIOs); requests > 0 {
+		p.Float("io_await", float64(after.ReadTicks-before.ReadTicks+after.WriteTicks-before.WriteTicks)/requests)
+		p.Float("io_svctm", busy/requests)
+	}
+	p.Percent("io_util", busy, 1000*elapsed.Seconds())
 }
 
 func (s *source) network(p *poll.Points) error {

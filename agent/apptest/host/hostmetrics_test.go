@@ -55,22 +55,26 @@ func TestHostMetricsReadAnotherProcfs(t *testing.T) {
 	home.Write("proc/stat", "cpu  100 0 100 100 0 0 0 0 0 0\ncpu0 100 0 100 100 0 0 0 0 0 0\nbtime 1\n")
 	home.Write("proc/meminfo", "MemTotal: 1000 kB\nMemFree: 100 kB\nMemAvailable: 400 kB\nBuffers: 50 kB\nCached: 300 kB\nSReclaimable: 50 kB\nSwapTotal: 8 kB\nSwapFree: 6 kB\n")
 	home.Write("proc/diskstats", "8 0 sda 1 2 3 4 5 6 7 8 9 10 11\n7 0 loop0 0 0 0 0 0 0 0 0 0 0 0\n")
+	home.Write("proc/vmstat", "pgpgin 9\npswpin 1\npswpout 2\n")
 	home.Write("proc/net/dev", "\n\n lo: 1 1 0 0 0 0 0 0 1 1 0 0 0 0 0 0\n eth0: 1 2 3 4 0 0 0 0 5 6 7 8 0 0 0 0\n")
 	source := configured("host_metrics", `"interval": "20ms", "procfs": "proc", "hostname": "h", "collectors": ["cpu", "mem", "swap", "diskio", "net", "system"]`)
 	p := home.Serve(Relay(source, Passthrough, `stdio with codec = "influx", postprocessors = ["separate"] end`))
 	p.AwaitLog("some host metrics are missing.*collector=system")
 	home.Write("next/stat", "cpu  400 0 200 600 100 0 0 0 100 0\ncpu0 400 0 200 600 100 0 0 0 100 0\nbtime 1\n")
 	home.Write("next/loadavg", "0.50 1.00 2.25 1/100 7\n")
-	Must(t, os.Rename(home.Path("next/stat"), home.Path("proc/stat")))
-	Must(t, os.Rename(home.Path("next/loadavg"), home.Path("proc/loadavg")))
+	home.Write("next/diskstats", "8 0 sda 2 2 3 14 8 6 7 18 9 16 11\n")
+	for _, name := range []string{"stat", "diskstats", "loadavg"} {
+		Must(t, os.Rename(home.Path("next/"+name), home.Path("proc/"+name)))
+	}
 	p.AwaitLog("whole again")
 	p.Stdout.AwaitLines(t, p.Stdout.Count()+15)
 	out := p.Stop().Stdout
 	Contains(t, out,
 		"cpu,cpu=cpu0,host=h ", "cpu,cpu=cpu-total,host=h usage_guest=10.0,usage_guest_nice=0.0,usage_idle=50.0,usage_iowait=10.0,usage_irq=0.0,"+
 			"usage_nice=0.0,usage_softirq=0.0,usage_steal=0.0,usage_system=10.0,usage_user=20.0 ",
-		"available=409600i,available_percent=40.0,buffered=51200i,cached=358400i,", "total=1024000i,used=512000i,used_percent=50.0,",
-		"swap,host=h free=6144i,total=8192i,used=2048i,used_percent=25.0 ",
+		"available=409600i,available_percent=40.0,buffered=51200i,cached=358400i,", "total=1024000i,used=614400i,used_percent=60.0,",
+		fmt.Sprintf("swap,host=h free=6144i,in=%di,out=%di,total=8192i,used=2048i,used_percent=25.0 ", os.Getpagesize(), 2*os.Getpagesize()),
+		"name=sda io_await=5.0,io_svctm=1.5,io_time=16i,io_util=", "name=sda io_time=16i,io_util=0.0,",
 		"diskio,host=h,name=sda io_time=10i,iops_in_progress=9i,merged_reads=2i,merged_writes=6i,read_bytes=1536i,read_time=4i,reads=1i,"+
 			"weighted_io_time=11i,write_bytes=3584i,write_time=8i,writes=5i ",
 		"net,host=h,interface=eth0 bytes_recv=1i,bytes_sent=5i,drop_in=4i,drop_out=8i,err_in=3i,err_out=7i,packets_recv=2i,packets_sent=6i ",
