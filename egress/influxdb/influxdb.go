@@ -41,7 +41,8 @@ const doc = "Writes points, `{measurement, tags, fields, timestamp}`, to InfluxD
 	"A null, NaN or infinite field is left out, and a point with no other is rejected.\n\n" +
 	"Delivery is at least once, and repeats change nothing. After a partial write, only the points that the server refuses alone " +
 	"are rejected, with its reason. Bad credentials, a missing database and an outage hold the points.\n\n" +
-	"It is tested against InfluxDB 1.6, and for version 2 against the published API only."
+	"It is tested against InfluxDB 1.6, and for version 2 against the published API only. Outside the test suite, its requests " +
+	"for version 2 have been compared with those of InfluxData's Go client."
 
 // InfluxDBType returns the `influxdb` connector.
 func InfluxDBType() connector.Type {

@@ -34,7 +34,8 @@ const doc = "Writes each event as a Kafka record. The metadata `$kafka_producer`
 	"Order holds within a partition. Batches are compressed with snappy unless `compression.codec` says otherwise.\n\n" +
 	"An event is acknowledged once all in-sync replicas have it, and writes are idempotent. A record that is too large, or for a topic or " +
 	"partition of its own choosing that does not exist, is rejected alone; after any other failure events are held and sent again. " +
-	"It is tested against kfake and librdkafka's kcat, and not against Apache Kafka itself."
+	"It is tested against kfake and librdkafka's kcat, and not against Apache Kafka itself. The tests of SASL have only franz-go at both ends; " +
+	"outside them, librdkafka 2.14 has read back from kfake what was written under each mechanism."
 
 // ProducerType returns the `kafka_producer` connector type.
 func ProducerType() connector.Type {

@@ -40,7 +40,8 @@ const doc = "Sends events to Loki's push API, as protocol buffers, so `compressi
 	"The time is `$loki.timestamp`, or else `timestamp_field`, in nanoseconds since 1970 or RFC 3339. Loki keeps only one of the entries " +
 	"in a stream that have the same time and line. An event without a time gets its ingest time, plus a few nanoseconds that keep it apart from the others.\n\n" +
 	"Delivery is at least once. After a 400, only the entries that Loki refuses alone are rejected, with its reason. Bad credentials, 429 and an outage hold the entries.\n\n" +
-	"It is tested against the published protocol with an independent decoder, not against Loki itself."
+	"It is tested against the published protocol with an independent decoder, not against Loki itself. Outside the test suite, its requests " +
+	"have been read with Loki's own `push` module, and their labels with Prometheus's parser."
 
 // LokiType returns the `loki` connector.
 func LokiType() connector.Type {
