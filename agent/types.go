@@ -59,6 +59,7 @@ func Types() []connector.Type {
 	return types
 }
 
+// typeNamed makes the table anew, so that no two connectors share the slices in their defaults.
 func typeNamed(name string) (connector.Type, bool) {
 	for _, t := range Types() {
 		if t.Name == name {

@@ -18,11 +18,8 @@ import (
 	"temblor/agent/statedir"
 )
 
-// ErrNotRunning means that nothing answers on any control socket.
-var ErrNotRunning = errors.New("no temblor is running")
-
-// ErrGone means that the process ended in the middle of an answer.
-var ErrGone = errors.New("the connection to the agent was lost")
+// errGone means that the process ended in the middle of an answer.
+var errGone = errors.New("the connection to the agent was lost")
 
 // Client talks to a running process on its control socket.
 type Client struct {
@@ -64,8 +61,8 @@ func FindIn(folders ...string) (*Client, error) {
 	if denied != "" {
 		return nil, fmt.Errorf("%w to open %s; run this as the agent's user, or with sudo", fs.ErrPermission, denied)
 	}
-	return nil, fmt.Errorf("%w: no control socket answers in %s; start `temblor server run`, or give its --state-dir",
-		ErrNotRunning, strings.Join(tried, ", "))
+	return nil, fmt.Errorf("no temblor is running: no control socket answers in %s; start `temblor server run`, or give its --state-dir",
+		strings.Join(tried, ", "))
 }
 
 // Do sends a request, whose body may be nil or still being written, and returns the answer's body
@@ -77,7 +74,7 @@ func (c *Client) Do(ctx context.Context, method, path string, body io.Reader) (i
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", ErrGone, errors.Unwrap(err)))
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", errGone, errors.Unwrap(err)))
 	}
 	if response.StatusCode < http.StatusBadRequest {
 		return answerBody{response}, nil
@@ -128,7 +125,7 @@ func (b answerBody) Read(p []byte) (int, error) {
 			err = &Error{http.StatusInternalServerError, message}
 		}
 	} else if err != nil {
-		err = cmp.Or(b.response.Request.Context().Err(), ErrGone)
+		err = cmp.Or(b.response.Request.Context().Err(), errGone)
 	}
 	return n, err
 }

@@ -52,7 +52,7 @@ func newFrame(now, before api.Overview, layout []column, width int) frame {
 	f.titles, f.lines = lines[0], lines[1:]
 	for _, r := range f.rows {
 		if r.now.Problem != "" {
-			f.problems = append(f.problems, terminal.Wrap(Name(r.now)+": "+terminal.Line(r.now.Problem), width)...)
+			f.problems = append(f.problems, terminal.Wrap(nodeName(r.now)+": "+terminal.Line(r.now.Problem), width)...)
 		}
 	}
 	return f

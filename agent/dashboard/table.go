@@ -65,7 +65,7 @@ func perSecond(of figure, format func(float64) string) func(row) string {
 func columns(unit string, measure func(figure, func(float64) string) func(row) string) []column {
 	count, bytes := terminal.Count, terminal.Bytes
 	return []column{
-		{"NODE", 0, true, func(r row) string { return Name(r.now) }},
+		{"NODE", 0, true, func(r row) string { return nodeName(r.now) }},
 		{"TYPE", 5, true, func(r row) string { return terminal.Line(r.now.Type) }},
 		{"STATE", 1, true, func(r row) string { return state(r.now) }},
 		{"IN" + unit, 2, false, measure(eventsIn, count)},
@@ -81,8 +81,8 @@ func columns(unit string, measure func(figure, func(float64) string) func(row) s
 	}
 }
 
-// Name returns a node's name as the commands take it.
-func Name(n connector.NodeReport) string { return terminal.Line(n.Flow + "/" + n.Name) }
+// nodeName returns a node's name as the commands take it.
+func nodeName(n connector.NodeReport) string { return terminal.Line(n.Flow + "/" + n.Name) }
 
 func state(n connector.NodeReport) string {
 	switch {

@@ -18,9 +18,6 @@ import (
 // Packaged is the state folder of the service that the packages install.
 const Packaged = "/var/lib/temblor"
 
-// ErrInUse means that another process has the folder.
-var ErrInUse = errors.New("another temblor is using it")
-
 // Dir is the state folder. Nothing is created until it is locked.
 type Dir struct {
 	Path string
@@ -71,7 +68,7 @@ func (d *Dir) take() error {
 		return err
 	}
 	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = ErrInUse
+		err = errors.New("another temblor is using it")
 	}
 	if err != nil {
 		_ = lock.Close()

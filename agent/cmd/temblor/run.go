@@ -75,9 +75,9 @@ func run(s *settings, f *runFlags, file string) error {
 		drain(a, -1, signals)
 	case exit := <-a.Exits():
 		status = exit.Status
-		drain(a, graceAfter(a, exit.Graceful), signals)
+		drain(a, graceAfter(a.Grace, exit.Graceful), signals)
 	case received := <-signals:
-		drain(a, graceAfter(a, received != syscall.SIGQUIT), signals)
+		drain(a, graceAfter(a.Grace, received != syscall.SIGQUIT), signals)
 	}
 	if status == 0 && (a.Failed() || lostInput(a.Report())) {
 		status = statusFailed

@@ -160,5 +160,5 @@ func reload(s *settings, v *service, a *agent.Agent, paths []string) error {
 }
 
 func stop(a *agent.Agent, graceful bool, signals <-chan os.Signal) {
-	a.Log.Info("stopped", "undelivered", drain(a, graceAfter(a, graceful), signals))
+	a.Log.Info("stopped", "undelivered", drain(a, graceAfter(a.Grace, graceful), signals))
 }

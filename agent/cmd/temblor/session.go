@@ -12,24 +12,11 @@ import (
 	"temblor/agent/station/task"
 )
 
-// findSessions returns an engine for one command, and what to call when that is done with it.
-type findSessions func(ctx context.Context) (sessions task.Sessions, done func(), err error)
-
-// sessionEngine decides which engine the commands below `session` talk to. It may add flags to that.
-func sessionEngine(s *settings, cmd *cobra.Command) findSessions {
-	var f clusterFlags
-	f.add(cmd.PersistentFlags())
-	return func(ctx context.Context) (task.Sessions, func(), error) {
-		r, err := f.reach(ctx, s)
-		return r.sessions, r.done, err
-	}
-}
-
 // sessionCommands are what the commands below `session` share.
 type sessionCommands struct {
 	*settings
-	find   findSessions
-	asJSON bool
+	cluster clusterFlags
+	asJSON  bool
 }
 
 func sessionCommand(s *settings) *cobra.Command {
@@ -44,7 +31,7 @@ func sessionCommand(s *settings) *cobra.Command {
 		c.command("show ID", "Show a session and its streams", c.show),
 	)
 	cmd.PersistentFlags().BoolVar(&c.asJSON, "json", false, "print JSON")
-	c.find = sessionEngine(s, cmd)
+	c.cluster.add(cmd.PersistentFlags())
 	return cmd
 }
 
@@ -55,12 +42,12 @@ func (c *sessionCommands) command(use, short string, run func(context.Context, t
 		if len(args) > 0 && argument == "" {
 			return usageError{errors.New("the argument is empty")}
 		}
-		sessions, done, err := c.find(cmd.Context())
+		r, err := c.cluster.reach(cmd.Context(), c.settings)
 		if err != nil {
 			return err
 		}
-		defer done()
-		return run(cmd.Context(), sessions, argument)
+		defer r.done()
+		return run(cmd.Context(), r.sessions, argument)
 	})}
 	if cmd.Name() == use {
 		cmd.Args = cobra.NoArgs

@@ -116,13 +116,12 @@ func runStation(s *settings, v *service, f *stationFlags) error {
 		case received = <-stops:
 		}
 	}
-	grace := s.grace
-	if received == syscall.SIGQUIT {
-		grace = min(grace, briefGrace)
-	}
 	v.stopping()
 	monitor.Enter(api.Draining)
-	leave(station, grace, stops)
+	grace, end := context.WithCancel(context.Background())
+	defer end()
+	go endAfter(grace, end, graceAfter(s.grace, received != syscall.SIGQUIT), stops)
+	station.Leave(grace)
 	options.Log.Info("stopped")
 	return nil
 }
@@ -133,17 +132,4 @@ func unlessStopped(ctx context.Context, err error) error {
 		return nil
 	}
 	return err
-}
-
-func leave(station *cluster.Station, grace time.Duration, signals <-chan os.Signal) {
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	go func() {
-		select {
-		case <-signals:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	station.Leave(ctx)
 }

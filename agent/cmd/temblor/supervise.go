@@ -20,11 +20,21 @@ func stopSignals() <-chan os.Signal {
 	return signals
 }
 
-func graceAfter(a *agent.Agent, graceful bool) time.Duration {
+func graceAfter(grace time.Duration, graceful bool) time.Duration {
 	if graceful {
-		return a.Grace
+		return grace
 	}
-	return min(a.Grace, briefGrace)
+	return min(grace, briefGrace)
+}
+
+// endAfter calls end once grace is over, or a signal cuts it short.
+func endAfter(ctx context.Context, end context.CancelFunc, grace time.Duration, signals <-chan os.Signal) {
+	defer end()
+	select {
+	case <-time.After(grace):
+	case <-signals:
+	case <-ctx.Done():
+	}
 }
 
 // drain ends the agent. With a negative grace it waits for as long as the sinks need. A signal
@@ -33,22 +43,17 @@ func drain(a *agent.Agent, grace time.Duration, signals <-chan os.Signal) int {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func() {
-		defer cancel()
 		if grace < 0 {
 			select {
 			case s := <-signals:
-				grace = graceAfter(a, s != syscall.SIGQUIT)
+				grace = graceAfter(a.Grace, s != syscall.SIGQUIT)
 			case exit := <-a.Exits():
-				grace = graceAfter(a, exit.Graceful)
+				grace = graceAfter(a.Grace, exit.Graceful)
 			case <-ctx.Done():
 				return
 			}
 		}
-		select {
-		case <-time.After(grace):
-		case <-signals:
-		case <-ctx.Done():
-		}
+		endAfter(ctx, cancel, grace, signals)
 	}()
 	return a.Drain(ctx)
 }
