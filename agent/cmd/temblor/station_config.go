@@ -124,7 +124,7 @@ func (c *stationConfig) connect(ctx context.Context, o agent.Options, isStation 
 // stationName keeps a name in the state folder, so that a restart need not wait for its own lease to run out.
 func stationName(state *statedir.Dir) (string, error) {
 	host, _ := os.Hostname()
-	fresh := fmt.Sprintf("%.40s-%.6s", regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(host), "-"), cluster.NewID())
+	fresh := fmt.Sprintf("%.40s-%.6s", regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(host), "-"), task.NewID())
 	if state.Lock() != nil {
 		return fresh, nil
 	}

@@ -12,12 +12,10 @@ package cluster
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
 	"temblor/agent/station/cluster/jet"
@@ -62,7 +60,7 @@ func NewClient(ctx context.Context, conn *jet.Conn, options Options) (*Client, e
 	}
 	return &Client{
 		options: options, conn: conn, registry: conn.Bucket(ledger.Registry), leases: conn.Bucket(ledger.Leases),
-		sender: NewID(), flows: map[string]*flow{},
+		sender: task.NewID(), flows: map[string]*flow{},
 	}, nil
 }
 
@@ -84,9 +82,6 @@ func (c *Client) Programs() (programs []task.Program) {
 	}
 	return programs
 }
-
-// NewID returns a random id of 80 bits.
-func NewID() string { return strings.ToLower(rand.Text()[:16]) }
 
 // stored is a record as it was at a sequence, which is 0 if the subject had none.
 type stored[T ledger.Record] struct {

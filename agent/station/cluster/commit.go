@@ -36,7 +36,7 @@ type change struct {
 // commit stores a change and moves at, if the cursor is still there. It repeats a batch that got no
 // answer, which cannot then be stored twice, and finds out which attempt, if any, succeeded.
 func (s session) commit(ctx context.Context, at *stored[ledger.Cursor], c change) error {
-	c.cursor.Commit = NewID()
+	c.cursor.Commit = task.NewID()
 	writes, last := slices.Clip(c.writes), at.replacedBy(c.cursor)
 	if c.receipt != "" {
 		writes = append(writes, jet.Write{Subject: c.receipt, Data: last.Data, Replace: true})

@@ -76,14 +76,6 @@ func (c *Client) deployed(ctx context.Context, name string, id ledger.Deployment
 	return c.compiled(found.record)
 }
 
-// carrier is the transport that stations use for a pipe.
-func carrier(pipe task.Pipe) string {
-	if pipe.Transport == "local" {
-		return "nats"
-	}
-	return pipe.Transport
-}
-
 func (f *flow) transport(index int) (transport.Transport, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -99,7 +91,7 @@ func (f *flow) transport(index int) (transport.Transport, error) {
 	if pipe.To != task.Door {
 		partitions = f.plan.Tasks[pipe.To].Partitions
 	}
-	t, err := transport.Open(carrier(pipe), pipe.Config, transport.Pipe{Name: fmt.Sprintf("temblor.v%d.%s.%d", ledger.Version, f.id, index), Partitions: partitions})
+	t, err := transport.Open(pipe.Transport, pipe.Config, transport.Pipe{Name: fmt.Sprintf("temblor.v%d.%s.%d", ledger.Version, f.id, index), Partitions: partitions})
 	if err != nil {
 		return nil, fmt.Errorf("the pipe %s: %w", pipe.Name, err)
 	}
@@ -143,12 +135,9 @@ func (f *flow) session(id string) session { return session{f, f.id.Session(id), 
 
 func (s session) isDefault() bool { return s.id == s.flow.id.DefaultSession() }
 
-// defaultPrefix and a flow's name are how people name its default session.
-const defaultPrefix = task.DefaultSession + "@"
-
 func (s session) shownID() string {
 	if s.isDefault() {
-		return defaultPrefix + s.name
+		return task.DefaultPrefix + s.name
 	}
 	return s.id
 }

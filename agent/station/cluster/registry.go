@@ -27,7 +27,7 @@ func (c *Client) Deploy(ctx context.Context, bundle task.Bundle) error {
 		return err
 	}
 	plan := program.Plan()
-	record := ledger.Flow{Deployment: ledger.Deployment(NewID()), Bundle: bundle, Shape: ledger.Shape(plan)}
+	record := ledger.Flow{Deployment: ledger.Deployment(task.NewID()), Bundle: bundle, Shape: ledger.Shape(plan)}
 	if n := len(ledger.Slots(plan)); n > mostSlots {
 		return fmt.Errorf("the `partitions` of the flow `%s` come to %d, and the most is %d", bundle.Flow, n, mostSlots)
 	}

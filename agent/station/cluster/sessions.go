@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +38,7 @@ func (c *Client) Open(ctx context.Context, name string) (string, error) {
 	if f == nil || !slices.ContainsFunc(f.plan.Pipes, func(p task.Pipe) bool { return p.From == task.Door || p.To == task.Door }) {
 		return "", fmt.Errorf("`%s`: %w", name, task.ErrNoFlow)
 	}
-	s := f.session(NewID())
+	s := f.session(task.NewID())
 	return s.id, s.open(ctx)
 }
 
@@ -65,7 +64,7 @@ type found struct {
 
 func (c *Client) find(ctx context.Context, id string) (found, error) {
 	key := id
-	if name, ok := strings.CutPrefix(id, defaultPrefix); ok {
+	if name, ok := strings.CutPrefix(id, task.DefaultPrefix); ok {
 		if f, err := c.deployed(ctx, name, ""); err != nil {
 			return found{}, err
 		} else if f != nil {
@@ -248,8 +247,8 @@ func (s session) receiveQueued(ctx context.Context, gate uint64, purged *uint64,
 
 // Close implements task.Sessions.
 func (c *Client) Close(ctx context.Context, id string, mode task.CloseMode) (task.Session, error) {
-	if !slices.Contains([]task.CloseMode{task.Soft, task.Hard, task.Instant}, mode) {
-		return task.Session{}, fmt.Errorf("there is no way of closing called `%s`", mode)
+	if err := mode.Validate(); err != nil {
+		return task.Session{}, err
 	}
 	// However soon ctx ends, the closing begins and the state of things is told.
 	lasting := context.WithoutCancel(ctx)
@@ -318,7 +317,10 @@ func (s session) describe(gate ledger.Gate, backlog ledger.Tally, live []ledger.
 		Discarded: gate.Discarded, Results: results.Events, Failure: gate.Failure,
 	}
 	for i, pipe := range s.plan.Pipes {
-		stream := task.Stream{Pipe: pipe.Name, Transport: carrier(pipe), State: gate.State}
+		stream := task.Stream{Pipe: pipe.Name, Transport: pipe.Transport, State: gate.State}
+		if pipe.Transport == "local" {
+			stream.Transport = "nats"
+		}
 		if pipe.To == task.Door || gate.State != task.Closed {
 			stream.Depth = backlog[i].Events
 		}
@@ -356,6 +358,6 @@ func (c *Client) List(ctx context.Context) ([]task.Session, error) {
 		one.Streams = nil
 		all = append(all, *one)
 	}
-	slices.SortFunc(all, func(a, b task.Session) int { return cmp.Or(a.Opened.Compare(b.Opened), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(all, task.OldestFirst)
 	return all, nil
 }

@@ -161,6 +161,7 @@ func (r *run) result(settle func(bool)) task.Result {
 
 func (r *run) Due() <-chan struct{} { return r.due }
 func (*run) Close()                 {}
+func (*run) RemoveState() error     { return nil }
 
 func (r *run) Snapshot() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {

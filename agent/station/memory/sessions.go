@@ -3,12 +3,10 @@ package memory
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"temblor/agent/station/task"
 )
@@ -26,8 +24,7 @@ func (e *Engine) Open(_ context.Context, flow string) (string, error) {
 	if i < 0 {
 		return "", fmt.Errorf("`%s`: %w", flow, task.ErrNoFlow)
 	}
-	const idLength = 16
-	id := strings.ToLower(rand.Text()[:idLength])
+	id := task.NewID()
 	e.sessions[id] = e.newSession(e.flows[i].Program, id, id)
 	return id, nil
 }
@@ -83,13 +80,11 @@ func (e *Engine) Receive(ctx context.Context, id string, deliver func(lines []by
 // Close implements task.Sessions.
 func (e *Engine) Close(ctx context.Context, id string, mode task.CloseMode) (task.Session, error) {
 	s, err := e.session(id)
-	switch {
+	switch err = cmp.Or(err, mode.Validate()); {
 	case err != nil:
 		return task.Session{}, err
 	case s.isDefault():
 		return task.Session{}, errDefault
-	case harshness(mode) < 0:
-		return task.Session{}, fmt.Errorf("there is no closing mode `%s`; use soft, hard or instant", mode)
 	}
 	s.mu.Lock()
 	s.close(mode)
@@ -113,6 +108,6 @@ func (e *Engine) List(context.Context) ([]task.Session, error) {
 	for _, s := range e.all() {
 		list = append(list, s.describe(false))
 	}
-	slices.SortFunc(list, func(a, b task.Session) int { return cmp.Or(a.Opened.Compare(b.Opened), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(list, task.OldestFirst)
 	return list, nil
 }

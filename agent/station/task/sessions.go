@@ -1,8 +1,13 @@
 package task
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -39,6 +44,25 @@ const (
 	Instant CloseMode = "instant" // cancels them
 )
 
+// Harshness ranks the modes from 1, and is 0 for anything else.
+func (m CloseMode) Harshness() int { return 1 + slices.Index([]CloseMode{Soft, Hard, Instant}, m) }
+
+// Validate refuses what is not a mode.
+func (m CloseMode) Validate() error {
+	if m.Harshness() == 0 {
+		return fmt.Errorf("there is no closing mode `%s`; use soft, hard or instant", m)
+	}
+	return nil
+}
+
+// NewID returns a random id of 80 bits.
+func NewID() string { return strings.ToLower(rand.Text()[:16]) }
+
+// OldestFirst is the order of Sessions.List.
+func OldestFirst(a, b Session) int {
+	return cmp.Or(a.Opened.Compare(b.Opened), cmp.Compare(a.ID, b.ID))
+}
+
 // State is where a session or a stream is in its life.
 type State string
 
@@ -57,7 +81,7 @@ type Session struct {
 	Opened time.Time `json:"opened"`
 	// Mode is how it is being, or was, closed.
 	Mode CloseMode `json:"mode,omitempty"`
-	// Discarded counts the events that closing threw away.
+	// Discarded counts the events that closing took from the queues. What open windows held is not counted.
 	Discarded int64 `json:"discarded"`
 	// Results counts the events that wait to be received.
 	Results int64 `json:"results"`

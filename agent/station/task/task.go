@@ -16,6 +16,9 @@ import (
 // DefaultSession is the session of what ordinary connectors read. It never closes.
 const DefaultSession = "default"
 
+// DefaultPrefix and a flow's name are how people name its default session.
+const DefaultPrefix = DefaultSession + "@"
+
 // Door stands in a pipe for the flow's `session` connector: what is sent comes from it, and results go to it.
 const Door = -1
 
@@ -95,6 +98,8 @@ type Runner interface {
 	// Snapshot yields the whole state as of the last result, in chunks of a few hundred KiB.
 	Snapshot() iter.Seq[[]byte]
 	Close()
+	// RemoveState deletes the files that a closed runner's connectors kept for its session.
+	RemoveState() error
 }
 
 // Result is what a step did. An engine commits it, with the consumption of the step's packets, all or nothing.

@@ -61,14 +61,10 @@ func expect(t *testing.T, r transport.Reader, ticket []byte, want string) {
 	}
 }
 
-// contract is what the engine relies on. Unless it is local, the two ends are apart, as on two stations.
+// contract is what the engine relies on. The two ends are apart, as on two stations.
 func contract(t *testing.T, name, settings string) {
 	pipe := "test." + rand.Text()
-	sender := open(t, name, settings, pipe)
-	receiver := sender
-	if name != "local" {
-		receiver = open(t, name, settings, pipe)
-	}
+	sender, receiver := open(t, name, settings, pipe), open(t, name, settings, pipe)
 	each := func(what string, check func(t *testing.T, lane transport.Lane, r transport.Reader)) {
 		t.Run(what, func(t *testing.T) {
 			lane := transport.Lane{Session: rand.Text(), Partition: 1}
@@ -145,7 +141,6 @@ func contract(t *testing.T, name, settings string) {
 
 func kafkaAt(brokers string) string { return fmt.Sprintf(`{"brokers": %q}`, brokers) }
 
-func TestLocal(t *testing.T) { contract(t, "local", "null") }
 func TestNATS(t *testing.T)  { contract(t, "nats", "null") }
 func TestKafka(t *testing.T) { contract(t, "kafka", kafkaAt(brokertest.StartKafka(t))) }
 
@@ -185,6 +180,7 @@ func TestABrokerThatIsDownIsAnErrorWithoutSecrets(t *testing.T) {
 func TestValidate(t *testing.T) {
 	for _, c := range []struct{ name, settings, fault string }{
 		{"nats", `{}`, ""},
+		{"local", `null`, ""},
 		{"amqp", `{"url": "amqps://127.0.0.1/v", "tls": {"cafile": "absent"}, "username": "u", "password": {"env": "ABSENT"}}`, ""},
 		{"kafak", `null`, "kafka"},
 		{"nats", `{"url": "x"}`, "url"},

@@ -80,9 +80,7 @@ func Open(name string, settings value.Value, pipe Pipe) (Transport, error) {
 
 func bind(name string, v value.Value) (settings, error) {
 	switch name {
-	case "local":
-		return bindTo(v, &localSettings{})
-	case "nats":
+	case "local", "nats": // stations have no other way to carry a local pipe
 		return bindTo(v, &natsSettings{})
 	case "kafka":
 		return bindTo(v, defaultKafkaSettings())

@@ -23,8 +23,7 @@ func (g Gate) Over() bool { return !g.Running() && !g.Finishing() }
 
 // Closing returns the gate once a close is asked for, and whether that changes it.
 func (g Gate) Closing(mode task.CloseMode) (Gate, bool) {
-	modes := []task.CloseMode{task.Soft, task.Hard, task.Instant}
-	if g.Over() || slices.Index(modes, mode) <= slices.Index(modes, g.Mode) {
+	if g.Over() || mode.Harshness() <= g.Mode.Harshness() {
 		return g, false
 	}
 	g.State, g.Mode = task.Draining, mode
