@@ -91,6 +91,7 @@ func (a *Agent) StartPart(o PartOptions) (*Part, error) {
 	d := &deployment{flows: []*flow.Flow{o.Flow}, queues: o.Queues}
 	p := &Part{PartOptions: o, parent: a, deployment: d, inputs: map[int]*worker.Source{}}
 	p.agent = &Agent{Options: a.Options, Host: noHost{}, part: p, budget: connector.NewCoarseBudget(a.Limits.Memory)}
+	p.agent.Routes = false // its letters cannot be replayed
 	p.agent.current.Store(d)
 	p.agent.Keep = func(letters ...deadletter.Letter) {
 		if o.Lossless || !p.Cancelled.Load() {
@@ -132,7 +133,7 @@ func (p *Part) drive() (err error) {
 		}
 		sources = append(sources, p.inputs[i])
 	}
-	p.Driver, err = worker.Drive(sources, worker.Options{Budget: a.budget, Limits: a.Limits, Instance: a.Instance, StepClock: a.StepClock, Keep: a.Keep}, &p.Cancelled)
+	p.Driver, err = worker.Drive(sources, a.workerOptions(), &p.Cancelled)
 	return err
 }
 
@@ -231,28 +232,28 @@ func (p *Part) Unread() (waiting, more bool) {
 	return len(p.read) > 0, more
 }
 
-// Read runs some of what the sources have read.
-func (p *Part) Read() {
+// Read runs some of what the sources have read, and reports whether any came from one that cannot offer it again.
+func (p *Part) Read() (unrepeatable bool) {
 	for size := 0; size < 2*connector.ReadSize; {
-		b := p.next(&p.read)
-		if b == nil {
-			return
+		b, found := p.next(&p.read)
+		if !found {
+			return unrepeatable
 		}
-		size += b.Size()
-		p.Handle(b)
+		size, unrepeatable = size+b.Size(), unrepeatable || !b.from.Acknowledges
+		p.Handle(b.Batch)
 	}
 	p.Due()
+	return unrepeatable
 }
 
-func (p *Part) next(queue *[]arrival) *connector.Batch {
+func (p *Part) next(queue *[]arrival) (b arrival, found bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(*queue) == 0 || p.Cancelled.Load() {
-		return nil
+		return b, false
 	}
-	b := (*queue)[0].Batch
-	*queue = (*queue)[1:]
-	return b
+	b, *queue = (*queue)[0], (*queue)[1:]
+	return b, true
 }
 
 func (p *Part) answered() bool {
@@ -263,7 +264,7 @@ func (p *Part) answered() bool {
 
 // Relieve is Settle if the sinks are far behind.
 func (p *Part) Relieve(ctx context.Context) error {
-	if p.agent.Memory() < int64(p.agent.Limits.Memory/4) {
+	if p.Memory() < int64(p.agent.Limits.Memory/4) {
 		return nil
 	}
 	return p.Settle(ctx)
@@ -274,8 +275,8 @@ func (p *Part) Settle(ctx context.Context) error {
 	connectors := p.deployment.connectors
 	busy := func(c *instance) bool { return c.sink != nil && (!c.sink.Outlet.Empty() || c.inlet.Returning()) }
 	for {
-		for b := p.next(&p.answers); b != nil; b = p.next(&p.answers) {
-			p.Handle(b)
+		for b, found := p.next(&p.answers); found; b, found = p.next(&p.answers) {
+			p.Handle(b.Batch)
 		}
 		for _, c := range connectors {
 			if c.sink != nil {
@@ -293,7 +294,7 @@ func (p *Part) Settle(ctx context.Context) error {
 	}
 }
 
-// StopReading tells the sources to end. Any goroutine may call it, as it may Pause and Report.
+// StopReading tells the sources to end. Any goroutine may call it, as it may Pause, Memory and Report.
 func (p *Part) StopReading() {
 	for _, c := range p.deployment.connectors {
 		if c.reading.stop(); c.Source == nil && c.role().Reads {
@@ -304,6 +305,9 @@ func (p *Part) StopReading() {
 
 // Pause is Agent.Pause.
 func (p *Part) Pause(name string, paused bool) bool { return p.agent.Pause(p.Flow.Name, name, paused) }
+
+// Memory is Agent.Memory.
+func (p *Part) Memory() int64 { return p.agent.Memory() }
 
 // Report is Agent.Report.
 func (p *Part) Report() []connector.NodeReport { return p.agent.Report() }

@@ -42,11 +42,14 @@ func (t task) await(ctx context.Context) bool {
 	}
 }
 
+func (a *Agent) workerOptions() worker.Options {
+	return worker.Options{Budget: a.budget, Limits: a.Limits, Instance: a.Instance, StepClock: a.StepClock, Routes: a.Routes, Keep: a.Keep}
+}
+
 // start runs an opened deployment, whose inlets are all detached.
 func (a *Agent) start(d *deployment) error {
-	options := worker.Options{Budget: a.budget, Limits: a.Limits, Instance: a.Instance, StepClock: a.StepClock, Routes: a.Routes, Keep: a.Keep}
 	for _, sources := range worker.Partition(d.wire()) {
-		g, err := worker.Start(sources, options)
+		g, err := worker.Start(sources, a.workerOptions())
 		if err != nil {
 			return err
 		}

@@ -149,6 +149,29 @@ func TestARunnerResumesFromChangesAndFromSnapshots(t *testing.T) {
 	}
 }
 
+func TestWhatASourceCannotRepeatIsKeptUnlessItsStepIsCommitted(t *testing.T) {
+	for committed, want := range map[bool]string{true: "", false: "7"} {
+		o, kept := options(), ""
+		o.Stdin = strings.NewReader("7\n")
+		o.Keep = func(letters ...deadletter.Letter) {
+			for _, l := range letters {
+				kept += string(l.Data)
+			}
+		}
+		p := must(program.Compile(bundle(t, `connect @out to @a with transport = "nats" end`), o))
+		r := must(p.Start(0, 0, task.DefaultSession, nil))
+		var result task.Result
+		for result.Packets == nil {
+			<-r.Due()
+			result = must(r.Step(t.Context(), nil))
+		}
+		result.Settle(committed)
+		if r.Close(); kept != want {
+			t.Errorf("committed is %v, and %q is kept", committed, kept)
+		}
+	}
+}
+
 // circle returns a runner whose every step passes its packets back to it, and some packets.
 func circle(t testing.TB, events int) (task.Runner, []task.Packet) {
 	p := compile(t, "connect @door to @a; connect @a to @a")

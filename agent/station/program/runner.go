@@ -16,7 +16,7 @@ import (
 
 // Runner is a task.Runner.
 type Runner struct {
-	// Part is for StopReading, Unread, Pause and Report.
+	// Part is for StopReading, Unread, Pause, Memory, Report and RemoveState.
 	*agent.Part
 	program *Program
 	out     *outbox
@@ -111,6 +111,8 @@ type Outcome struct {
 	// Ack, which may be nil, is for the caller to release once all that the packets lead to is done.
 	Ack     *event.Ack
 	Holding bool
+	// unrepeatable means that the packets may stem from input that no source offers again.
+	unrepeatable bool
 	// Finished is how many of the work's packets were run to their end, and Events how many events.
 	Finished, Events int
 }
@@ -133,7 +135,8 @@ func (r *Runner) Advance(ctx context.Context, w Work) (o Outcome, err error) {
 		}
 	}
 	if err == nil {
-		err = r.finish(ctx, w)
+		o.unrepeatable = w.Read && r.Read()
+		err = r.finish(ctx, w.Flush)
 	}
 	o.Packets, o.Ack = r.out.take(), r.TakeAck()
 	for _, state := range r.States {
@@ -143,17 +146,14 @@ func (r *Runner) Advance(ctx context.Context, w Work) (o Outcome, err error) {
 	return o, err
 }
 
-func (r *Runner) finish(ctx context.Context, w Work) error {
-	if w.Read {
-		r.Read()
-	}
+func (r *Runner) finish(ctx context.Context, flush bool) error {
 	if due := r.NextTick(); due != 0 {
 		if now := time.Now().UnixNano(); due <= now {
 			r.Tick(now)
 			r.armed = 0
 		}
 	}
-	if w.Flush {
+	if flush {
 		r.Driver.Flush()
 	}
 	return r.Settle(ctx)
@@ -185,15 +185,19 @@ func (r *Runner) Flush(ctx context.Context) (task.Result, error) {
 }
 
 func (r *Runner) result(o Outcome, err error) (task.Result, error) {
+	settle := func(committed bool) {
+		if !committed && o.unrepeatable {
+			for _, packet := range o.Packets {
+				r.program.Keep(packet, "the step that read the event was not committed, and its source cannot offer it again")
+			}
+		}
+		o.Ack.Release(committed)
+	}
 	if err != nil {
-		o.Ack.Release(false)
+		settle(false)
 		return task.Result{}, err
 	}
-	result := task.Result{Packets: o.Packets, Changes: r.changes(), Holding: o.Holding}
-	if o.Ack != nil {
-		result.Settle = o.Ack.Release
-	}
-	return result, nil
+	return task.Result{Packets: o.Packets, Changes: r.changes(), Holding: o.Holding, Settle: settle}, nil
 }
 
 // Close implements task.Runner.
