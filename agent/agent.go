@@ -140,8 +140,8 @@ func (a *Agent) Drain(ctx context.Context) (kept int) {
 	return a.sweep(old) + <-hosted
 }
 
-// Memory returns the bytes of the budget that are in use.
-func (a *Agent) Memory() int64 { return a.budget.Used() }
+// Memory returns the bytes of data in flight.
+func (a *Agent) Memory() int64 { return a.budget.Used() + a.Host.Memory() }
 
 // Flows returns the running flows.
 func (a *Agent) Flows() []*flow.Flow { return slices.Concat(a.current.Load().flows, a.Host.Flows()) }
@@ -151,7 +151,7 @@ func (a *Agent) Report() []connector.NodeReport {
 	d := a.current.Load()
 	reports := make([]connector.NodeReport, 0, len(d.connectors)+len(d.pipelines))
 	for _, c := range d.connectors {
-		r := reportOn(c.Node, c.typeName)
+		r := ReportOn(c.Node, c.typeName)
 		c.inlet.Report(&r)
 		if c.sink != nil {
 			c.sink.Outlet.Report(&r)
@@ -159,12 +159,13 @@ func (a *Agent) Report() []connector.NodeReport {
 		reports = append(reports, r)
 	}
 	for _, p := range d.pipelines {
-		reports = append(reports, reportOn(p.Node, "pipeline"))
+		reports = append(reports, ReportOn(p.Node, "pipeline"))
 	}
 	return append(reports, a.Host.Report()...)
 }
 
-func reportOn(n *worker.Node, typeName string) connector.NodeReport {
+// ReportOn returns the counters of a node.
+func ReportOn(n *worker.Node, typeName string) connector.NodeReport {
 	r := n.Counters.Report()
 	r.Flow, r.Name, r.Type = n.Flow, n.Name, typeName
 	return r

@@ -20,6 +20,7 @@ type Host interface {
 	Drain(ctx context.Context) (kept int)
 	// AwaitInput reports whether every ordinary source came to its end before ctx did.
 	AwaitInput(ctx context.Context) bool
+	Memory() int64
 	Flows() []*flow.Flow
 	Report() []connector.NodeReport
 	Pause(flowName, name string, paused bool) (found bool)
@@ -41,6 +42,7 @@ func (noHost) Check(flows []*flow.Flow) error {
 func (noHost) Deploy([]*flow.Flow) error              { return nil }
 func (noHost) Drain(context.Context) int              { return 0 }
 func (noHost) AwaitInput(context.Context) bool        { return true }
+func (noHost) Memory() int64                          { return 0 }
 func (noHost) Flows() []*flow.Flow                    { return nil }
 func (noHost) Report() []connector.NodeReport         { return nil }
 func (noHost) Pause(string, string, bool) bool        { return false }

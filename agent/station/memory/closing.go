@@ -12,13 +12,9 @@ import (
 // running is kept whole, though some of it may have been delivered.
 const lastStep = 100 * time.Millisecond
 
-func harshness(mode task.CloseMode) int {
-	return slices.Index([]task.CloseMode{task.Soft, task.Hard, task.Instant}, mode)
-}
-
 // close begins a closing, or makes the one under way harsher.
 func (s *session) close(mode task.CloseMode) {
-	if s.ending || harshness(mode) <= harshness(s.mode) {
+	if s.ending || mode.Harshness() <= s.mode.Harshness() {
 		return
 	}
 	s.state, s.mode = task.Draining, mode
@@ -54,6 +50,9 @@ func (s *session) reading() bool {
 
 // review follows every change: it moves a closing on, and wakes whoever may be waiting for it.
 func (s *session) review() {
+	held := int64(s.queuedBytes + s.resultBytes)
+	s.engine.held.Add(held - s.counted)
+	s.counted = held
 	inputEnded := (s.mode == task.Soft || s.isDefault()) && s.sending == 0 && s.inFlight == 0 && !s.reading()
 	switch {
 	case s.ending:

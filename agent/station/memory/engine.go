@@ -27,6 +27,8 @@ import (
 // Engine is a task.Sessions, and an agent's Host.
 type Engine struct {
 	agent *agent.Agent
+	// held is the bytes in the queues and results of all sessions.
+	held atomic.Int64
 
 	mu       sync.Mutex
 	flows    []*deployed
@@ -77,7 +79,7 @@ func (e *Engine) Deploy(flows []*flow.Flow) error {
 		}
 		d := &deployed{Program: p}
 		if slices.ContainsFunc(p.Plan().Tasks, func(t task.Task) bool { return t.Reads }) {
-			d.reading = e.newSession(p, task.DefaultSession+"@"+f.Name, task.DefaultSession)
+			d.reading = e.newSession(p, task.DefaultPrefix+f.Name, task.DefaultSession)
 			if earlier, err := e.session(d.reading.id); err == nil {
 				earlier.keepResults(grace) // its id is about to mean another
 			}
@@ -145,6 +147,17 @@ func (e *Engine) find(name string) *deployed {
 // AwaitInput implements agent.Host.
 func (e *Engine) AwaitInput(ctx context.Context) bool {
 	return !slices.ContainsFunc(e.deployed(), func(d *deployed) bool { return d.reading != nil && !d.reading.awaitInput(ctx) })
+}
+
+// Memory implements agent.Host.
+func (e *Engine) Memory() int64 {
+	bytes := e.held.Load()
+	for _, s := range e.all() {
+		for _, r := range s.runners() {
+			bytes += r.Memory()
+		}
+	}
+	return bytes
 }
 
 // Flows implements agent.Host.

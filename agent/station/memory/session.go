@@ -53,6 +53,7 @@ type session struct {
 	delivering, forgotten bool
 	// resultBytes and queuedBytes are totals.
 	resultBytes, queuedBytes int
+	counted                  int64 // its part of Engine.held
 }
 
 // parcel is a packet with one hold on the acknowledgement of what led to it.
@@ -98,7 +99,12 @@ func (s *session) await(ctx context.Context, ready func() bool) error {
 	return nil
 }
 
-func (s *session) admits() bool { return s.queuedBytes < s.budget/entranceShare && !s.clogged() }
+// admits gives the entrance a share of what the other sessions leave free. Empty queues always
+// admit, so that no session waits for another.
+func (s *session) admits() bool {
+	free := s.budget - int(s.engine.held.Load()-s.counted)
+	return (s.queuedBytes == 0 || s.queuedBytes < free/entranceShare) && !s.clogged()
+}
 
 func (s *session) clogged() bool { return s.resultBytes >= s.budget/resultShare }
 

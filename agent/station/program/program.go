@@ -75,16 +75,11 @@ func (p *Program) Node(name string, isConnector bool) *worker.Node {
 
 // Report returns the counters of every node.
 func (p *Program) Report() (reports []connector.NodeReport) {
-	add := func(name, typeName string, isConnector bool) {
-		r := p.Node(name, isConnector).Counters.Report()
-		r.Flow, r.Name, r.Type = p.flow.Name, name, typeName
-		reports = append(reports, r)
-	}
 	for _, c := range p.flow.Connectors {
-		add(c.Name, c.Type, true)
+		reports = append(reports, agent.ReportOn(p.Node(c.Name, true), c.Type))
 	}
 	for _, each := range p.flow.Pipelines {
-		add(each.Name, "pipeline", false)
+		reports = append(reports, agent.ReportOn(p.Node(each.Name, false), "pipeline"))
 	}
 	return reports
 }
