@@ -158,15 +158,22 @@ func (m *Monitor) patching(then Handler) Handler {
 		if patch.Status != Paused && patch.Status != Running {
 			return Errorf(http.StatusBadRequest, "the status must be `%s` or `%s`", Paused, Running)
 		}
-		sources := sourcesOf(f)
-		if name := r.PathValue("name"); name != "" {
-			if patch.Status == Paused && !slices.Contains(sources, name) && slices.Contains(connectorNames(f), name) {
-				return Errorf(http.StatusBadRequest, "`%s` only takes events, and a sink cannot be paused; pause its sources, or the flow", name)
+		sources, name := sourcesOf(f), r.PathValue("name")
+		pausing, found := patch.Status == Paused, false
+		for _, source := range sources {
+			if name == "" || name == source {
+				found = m.Agent.Pause(f.Name, source, pausing) || found
 			}
-			sources = []string{name}
 		}
-		for _, name := range sources {
-			m.Agent.Pause(f.Name, name, patch.Status == Paused)
+		const why = "sessions take what they are sent, and a station pauses nothing"
+		switch {
+		case found || !pausing:
+		case name == "" && len(sources) > 0:
+			return Errorf(http.StatusConflict, "no source of `%s` can be paused: %s", f.Name, why)
+		case slices.Contains(sources, name):
+			return Errorf(http.StatusConflict, "`%s` cannot be paused: %s", name, why)
+		case slices.Contains(connectorNames(f), name):
+			return Errorf(http.StatusBadRequest, "`%s` only takes events, and a sink cannot be paused; pause its sources, or the flow", name)
 		}
 		return then(w, r)
 	}

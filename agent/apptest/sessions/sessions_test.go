@@ -41,6 +41,21 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestALineOneByteTooLongCostsNoOther(t *testing.T) {
+	t.Parallel()
+	home := NewHome(t)
+	home.Serve(flowOf(query("job", Passthrough), throughJob), "--max-event-size", "100")
+	s, fits := open(t, home, "main"), `"`+strings.Repeat("x", 98)+`"`
+	expectFailure(t, s.try("1\n"+`"x`+fits[1:]+"\n"+fits+"\r\n3\n", "send", "--max-event-size", "100"), "line 2 is not sent")
+	expect(t, s.finish(""), "1 3 "+fits)
+}
+
+func TestTheSessionConnectorCannotBePaused(t *testing.T) {
+	t.Parallel()
+	_, s := serve(t, query("job", Passthrough), throughJob)
+	expectFailure(t, s.home.Run("", "pause", "main/door"), "cannot be paused")
+}
+
 func TestSoftCloseWaitsForACycleAndFlushesWindows(t *testing.T) {
 	t.Parallel()
 	total := `define window w from tumbling with size = 100000 end; select aggr::stats::sum(event) from in[w] into out;`

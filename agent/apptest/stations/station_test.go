@@ -143,3 +143,19 @@ func TestAServerIsNoStation(t *testing.T) {
 	o.Serve(through("0", runningSum, ""))
 	o.fails("", "not a station", "deploy", "main.troy")
 }
+
+func TestAClientOfAnOutsideClusterPrintsWhatTheEntranceRejects(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, "--nats", brokertest.StartNATS(t, 1, "").URL())
+	o.deploy(through("0", runningSum, "where event.n > 0"))
+	Contains(t, o.try(`"no record"`, "session", "send", o.open("main", "")).Stderr, `"no record"`)
+}
+
+func TestAStationSaysThatItCannotPause(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	start(t, o.Home)
+	o.deploy(Relay(Listener, Passthrough, Stdout))
+	o.fails("", "cannot be paused", "pause", "main/source")
+	o.fails("", "can be paused", "pause", "main")
+}

@@ -26,7 +26,7 @@ func (c *sessionCommands) send(ctx context.Context, sessions task.Sessions, id s
 		var readErr, fault error
 		start := len(lines)
 		lines, readErr = appendLine(lines, in, c.limits.Event)
-		if line := bytes.TrimSpace(lines[start:]); len(lines)-start > c.limits.Event+len("\r\n") {
+		if line := bytes.TrimSpace(lines[start:]); len(line) > c.limits.Event || len(lines)-start > c.limits.Event+len("\r\n") {
 			fault = c.limits.EventTooLarge()
 		} else if scratch.Arena.Reset(); len(line) > 0 {
 			_, fault = decoder.Decode(line, scratch)

@@ -15,7 +15,6 @@ import (
 
 	"temblor/agent"
 	"temblor/agent/api"
-	"temblor/agent/deadletter"
 	"temblor/agent/station/cluster"
 	"temblor/agent/station/cluster/stationapi"
 	"temblor/agent/station/program"
@@ -30,10 +29,10 @@ type remote struct {
 	done     func()
 }
 
-// clientOptions are for compiling flows that are not run here.
+// clientOptions are for flows of which only the entrance runs here, where there is no dead-letter store.
 func clientOptions(s *settings) agent.Options {
 	options, _ := s.agentOptions()
-	options.DebugConnectors, options.Keep = true, func(...deadletter.Letter) {}
+	options.DebugConnectors, options.Keep = true, printLetters()
 	return options
 }
 
