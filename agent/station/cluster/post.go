@@ -94,6 +94,18 @@ func (p *post) assign(duties map[ledger.Slot]ledger.Duty, seq uint64) {
 	p.look.give()
 }
 
+// undeploy ends the post, and with it every session.
+func (p *post) undeploy() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, h := range p.slots {
+		for _, w := range h.workers {
+			w.ended.Store(true)
+		}
+	}
+	p.cancel()
+}
+
 func (p *post) addClaims(claims map[string]uint64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -240,7 +240,7 @@ func (s *Station) followRegistry(ctx context.Context) error {
 	}
 	for id, p := range s.posts {
 		if !deployed[id] {
-			p.cancel()
+			p.undeploy()
 			delete(s.posts, id)
 			s.running.Go(func() { s.client.forget(p.flow) })
 			s.log.Info("flow undeployed", "flow", p.name)

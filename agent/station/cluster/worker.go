@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,8 @@ type worker struct {
 	cancel   context.CancelFunc
 	wake     nudge
 	yielding atomic.Bool
+	// ended means that its session takes no more steps, here or anywhere.
+	ended atomic.Bool
 
 	mu   sync.Mutex
 	gate stored[ledger.Gate]
@@ -53,6 +56,9 @@ type worker struct {
 func (w *worker) learn(gate stored[ledger.Gate]) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if !gate.record.Running() {
+		w.ended.Store(true)
+	}
 	if gate.record.Over() {
 		w.cancel()
 	} else if gate.seq > w.gate.seq {
@@ -79,6 +85,7 @@ func (w *worker) rereadGate(ctx context.Context) error {
 // run serves until there is no more to do, starting afresh from what is stored after any error.
 func (w *worker) run(ctx context.Context) {
 	log := w.post.station.log.With("flow", w.name, "task", w.plan.Tasks[w.slot.Task].Name, "partition", w.slot.Partition, "session", w.id)
+	defer w.removeState(log)
 	for !w.yielding.Load() {
 		err := w.serve(ctx)
 		if err == nil || ctx.Err() != nil {
@@ -103,6 +110,15 @@ func (w *worker) run(ctx context.Context) {
 		}
 		w.failures++
 		_ = connector.DefaultReconnect().Sleep(ctx, min(w.failures, 100))
+	}
+}
+
+func (w *worker) removeState(log *slog.Logger) {
+	if w.runner == nil || !w.ended.Load() || w.isDefault() {
+		return
+	}
+	if err := w.runner.RemoveState(); err != nil {
+		log.Warn("a closed session's files are left in the state folder", "error", err)
 	}
 }
 
