@@ -33,6 +33,7 @@ type piece struct {
 	from, offset int64
 }
 
+// newFeed returns nil if the start of the file is needed and cannot be read.
 func (t *tailer) newFeed(f *file, offset int64) *feed {
 	path := f.lineage.path
 	stream := t.inlet.Open(connector.StreamOptions{
@@ -46,24 +47,51 @@ func (t *tailer) newFeed(f *file, offset int64) *feed {
 			return meta.Value()
 		},
 	})
-	stream.Resume(f.headBytes, offset)
+	sound := true
+	if stream.Resume(f.headBytes, offset); offset > 0 {
+		stream.Recall(func(yield func([]byte) bool) { sound = t.recall(f, offset, yield) })
+	}
+	if !sound {
+		stream.Abandon()
+		return nil
+	}
 	return &feed{stream: stream, length: offset}
 }
 
+// recall yields an open file's bytes before end, past any hole that it starts with, and reports
+// whether they were still its own.
+func (t *tailer) recall(f *file, end int64, yield func([]byte) bool) bool {
+	inHole := startsWithHole(f.headBytes)
+	return t.reread(f, 0, end, func(_ int64, data []byte) bool {
+		if inHole {
+			data = bytes.TrimLeft(data, "\x00")
+			inHole = len(data) == 0
+		}
+		return yield(data)
+	}) && t.checkHead(f)
+}
+
+func startsWithHole(data []byte) bool {
+	return len(data) >= holeSize && [holeSize]byte(data) == [holeSize]byte{}
+}
+
 // admit prepares f's feed for the bytes at offset, and returns those of them that are for the stream.
-func (t *tailer) admit(f *file, offset int64, data []byte) []byte {
+// It reports false if the file has gone astray.
+func (t *tailer) admit(f *file, offset int64, data []byte) ([]byte, bool) {
 	from, whole := offset, len(data)
 	if f.feed == nil || f.feed.last().file != f {
-		if len(data) >= holeSize && [holeSize]byte(data) == [holeSize]byte{} {
+		if startsWithHole(data) {
 			data = bytes.TrimLeft(data, "\x00")
 		} else if f.feed != nil && offset == 0 {
 			data = trimByteOrderMark(data)
 		}
 		if offset += int64(whole - len(data)); len(data) == 0 {
-			return nil
+			return nil, true
 		}
 		if f.feed == nil {
-			f.feed = t.newFeed(f, offset)
+			if f.feed = t.newFeed(f, offset); f.feed == nil {
+				return nil, false
+			}
 		}
 		f.feed.pieces = append(f.feed.pieces, piece{file: f, start: f.feed.length, from: from, offset: offset})
 	}
@@ -73,7 +101,7 @@ func (t *tailer) admit(f *file, offset int64, data []byte) []byte {
 	for _, b := range data[max(0, len(data)-len(d.ending)):] {
 		d.ending = [2]byte{d.ending[1], b}
 	}
-	return data
+	return data, true
 }
 
 func trimByteOrderMark(data []byte) []byte {

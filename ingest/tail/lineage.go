@@ -203,7 +203,10 @@ func (t *tailer) read(f *file) {
 		f.size = f.cursor.Read
 		return
 	}
-	data := t.admit(f, f.cursor.Read, t.buffer[overlap:n])
+	data, ok := t.admit(f, f.cursor.Read, t.buffer[overlap:n])
+	if !ok {
+		return
+	}
 	f.cursor = markAfter(t.buffer[:n], f.cursor.Read+int64(n)-overlap)
 	t.resize(f, f.cursor.Read)
 	f.lineage.send(f, func(s *connector.Stream) { s.Write(data) })
@@ -239,19 +242,27 @@ func (t *tailer) replay(l *lineage) bool {
 }
 
 func (t *tailer) replayFile(f *file) bool {
-	if !t.verify(f) {
-		return false
-	}
-	buffer := make([]byte, min(f.cursor.Read-f.cursor.Resume, connector.ReadSize))
-	for offset := f.cursor.Resume; offset < f.cursor.Read; {
-		n, err := f.handle.readAt(buffer[:min(int64(len(buffer)), f.cursor.Read-offset)], offset)
+	admitted := true
+	return t.verify(f) && t.reread(f, f.cursor.Resume, f.cursor.Read, func(offset int64, data []byte) bool {
+		if data, admitted = t.admit(f, offset, data); len(data) > 0 {
+			f.feed.stream.Replay(data)
+		}
+		return admitted
+	}) && admitted
+}
+
+// reread yields an open file's bytes from..to, and reports whether they could be read.
+func (t *tailer) reread(f *file, from, to int64, yield func(offset int64, data []byte) bool) bool {
+	buffer := make([]byte, min(to-from, 16<<10))
+	for from < to {
+		n, err := f.handle.readAt(buffer[:min(int64(len(buffer)), to-from)], from)
 		if !t.confirm(f, n > 0, err) {
 			return false
 		}
-		if data := t.admit(f, offset, buffer[:n]); len(data) > 0 {
-			f.feed.stream.Replay(data)
+		if !yield(from, buffer[:n]) {
+			break
 		}
-		offset += int64(n)
+		from += int64(n)
 	}
 	return true
 }

@@ -18,6 +18,8 @@ import (
 	"temblor/codec"
 	"temblor/codec/config"
 	"temblor/codec/frame"
+	"temblor/codec/text"
+	"temblor/codec/value"
 	"temblor/pipeline/connector"
 	"temblor/pipeline/event"
 )
@@ -51,13 +53,21 @@ func (w *world) must(err error) {
 	}
 }
 
-func (w *world) start() {
+// newInlet returns an inlet for lines of text, and its budget.
+func (w *world) newInlet() (*connector.Inlet, *connector.Budget) {
 	limits := codec.DefaultLimits()
-	decoding, err := frame.NewDecoding(frame.DecodeOptions{Preprocessors: w.stages, Codec: codec.Traits{Name: "string", Text: true}, Limits: limits, Lines: true})
+	lines, err := text.New(value.Null(), limits)
 	w.must(err)
+	decoding, err := frame.NewDecoding(frame.DecodeOptions{Preprocessors: w.stages, Codec: lines.Traits(), Limits: limits, Lines: true})
+	w.must(err)
+	budget, format := connector.NewBudget(limits.Memory), &connector.Format{Codec: lines, Decoding: decoding}
+	return connector.NewInlet(w.t.Context(), budget, format, &connector.Env{Counters: new(connector.Counters)}), budget
+}
+
+func (w *world) start() {
 	t := newTailer(w.settings, w.disk, slog.New(slog.NewTextHandler(&w.log, nil)))
 	t.now, t.changed, t.failed = w.disk.now, func() {}, func() {}
-	t.inlet = connector.NewInlet(w.t.Context(), connector.NewBudget(limits.Memory), &connector.Format{Decoding: decoding}, &connector.Env{Counters: new(connector.Counters)})
+	t.inlet, _ = w.newInlet()
 	t.inlet.Attach(w.receive)
 	if w.tailer, w.disk.notices = t, nil; w.saved != nil {
 		w.must(t.restore(w.saved))
