@@ -20,6 +20,9 @@ type source struct {
 	checkpoint *checkpoint.File
 	wake       chan struct{}
 	failed     atomic.Bool
+	// patience is how long all files wait for the sinks to make room. After that a sink is taken to
+	// be stalled, and the files that do not feed it go on.
+	patience time.Duration
 
 	mu     sync.Mutex
 	tailer *tailer
@@ -121,7 +124,7 @@ func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
 	})
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for ctx.Err() == nil {
+	for stalled := false; ctx.Err() == nil; {
 		var pause time.Duration
 		s.with(func() {
 			if pause = s.advance(); len(t.queue) > 0 && pause > 0 && !s.inletAwaited {
@@ -132,7 +135,9 @@ func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
 				}()
 			}
 		})
-		if pause > 0 {
+		if pause == 0 {
+			stalled = in.Crowded() && (stalled || !in.AwaitRoom(ctx, s.patience))
+		} else {
 			timer.Reset(pause)
 			select {
 			case <-s.wake:

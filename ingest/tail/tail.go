@@ -34,7 +34,7 @@ type Config struct {
 const doc = "Follows files through rotation by renaming or by copying and truncating, also when that happened while the " +
 	"agent was down, and reads the older file first. Each line is an event unless a preprocessor says otherwise; an " +
 	"unterminated last line waits for its end. Compressed files are skipped. `$tail.path` is the absolute path that " +
-	"matched.\n\nOffsets advance only when events are delivered, so each line arrives exactly once, or at least once " +
+	"matched. With the `csv` codec, a file that is taken up in the middle has its header read again.\n\nOffsets advance only when events are delivered, so each line arrives exactly once, or at least once " +
 	"after a crash. What is deleted or compressed while it is neither delivered nor open cannot be read."
 
 // TailType returns the `tail` connector.
@@ -62,7 +62,7 @@ func (c *Config) Validate() error {
 }
 
 func build(c Config, env *connector.Env) (*connector.Connector, error) {
-	s := &source{env: env, wake: make(chan struct{}, 1), settings: settings{
+	s := &source{env: env, wake: make(chan struct{}, 1), patience: 100 * time.Millisecond, settings: settings{
 		startAtEnd: c.StartAt == "end", rotateWait: int64(c.RotateWait), rescanInterval: int64(min(c.RescanInterval, 24*time.Hour)),
 		maxOpen: min(c.MaxOpenFiles, descriptorShare()),
 	}}
