@@ -55,6 +55,8 @@ type source struct {
 	options  connector.StreamOptions
 	file     *os.File
 	input    io.Reader
+	// regular means that what is not read stays in the file, unlike what a pipe has given up.
+	regular bool
 }
 
 func (s *source) Open() (err error) {
@@ -62,7 +64,9 @@ func (s *source) Open() (err error) {
 		return err
 	}
 	s.input = s.file
-	if info, statErr := s.file.Stat(); statErr == nil && info.IsDir() {
+	info, statErr := s.file.Stat()
+	s.regular = statErr == nil && info.Mode().IsRegular()
+	if statErr == nil && info.IsDir() {
 		err = fmt.Errorf("%s is a folder", s.path)
 	} else if filepath.Ext(s.path) == ".xz" {
 		s.input, err = xz.NewReader(bufio.NewReader(s.file))
@@ -98,6 +102,9 @@ func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
 			stream.Flush()
 			turn.Unlock()
 		}
+		if err == nil && s.regular {
+			_, err = io.ReadFull(s.input, buffer[:1]) // stopped, but perhaps just at the end
+		}
 		ended <- err
 	}()
 
@@ -114,7 +121,11 @@ func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
 	turn.Lock()
 	defer turn.Unlock()
 	closed = true
-	stream.Close()
+	if err == nil && s.regular {
+		stream.Abandon() // stopped early: the line in hand is only as much of it as one read brought
+	} else {
+		stream.Close()
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("reading %s: %w", s.options.Name, err)
 	}
