@@ -73,24 +73,21 @@ func (s *sink) Write(ctx context.Context, out *connector.Outlet, in *connector.I
 	defer stream.Close()
 	r, failures := round{sink: s}, 0
 	work := backlog{out: out, stream: stream}
+	trouble := connector.Trouble{
+		Log: s.env.Log, SetProblem: out.SetProblem, Began: "cannot write to the store; commands wait", Ended: "writing to the store again",
+	}
 	for q := work.next(ctx); q != nil; q = work.next(ctx) {
 		err := r.execute(q)
-		switch {
-		case errors.Is(err, errDamaged):
+		if errors.Is(err, errDamaged) {
 			return err
-		case err != nil:
-			if failures++; failures == 1 {
-				s.env.Log.Warn("cannot write to the store; commands wait", "error", err)
-			}
-			out.SetProblem(err)
+		}
+		if trouble.Set(err); err != nil {
+			failures++
 			s.env.Counters.Retries.Add(1)
 			_ = s.env.Reconnect.Sleep(ctx, failures)
 			continue
-		case failures > 0:
-			failures = 0
-			s.env.Log.Info("writing to the store again")
-			out.SetProblem(nil)
 		}
+		failures = 0
 		r.publish(stream)
 		q.settle(r.done, r.resume)
 	}

@@ -35,15 +35,17 @@ type writer struct {
 	group  []held
 	buffer []byte
 	// rest is the end of buffer that has not been written. It is of the last parcel in group.
-	rest []byte
-	// trouble is what was last reported, and fullSince when the queue last became full.
-	trouble   error
+	rest    []byte
+	trouble connector.Trouble
+	// fullSince is when the queue last became full.
 	fullSince time.Time
 }
 
 // Write appends parcels, and settles each group of them after one sync.
 func (q *queue) Write(ctx context.Context, out *connector.Outlet, _ *connector.Inlet) error {
-	w := &writer{queue: q, out: out}
+	w := &writer{queue: q, out: out, trouble: connector.Trouble{
+		Log: q.env.Log, SetProblem: out.SetProblem, Began: "cannot queue events; holding their sources back", Ended: "queueing events again",
+	}}
 	for ctx.Err() == nil {
 		if len(w.group) == 0 {
 			p := out.Next(ctx)
@@ -124,7 +126,7 @@ func (w *writer) fill() error {
 			if w.packer == nil {
 				w.packer = newPacker(w.compress, int(w.chunkSize))
 			}
-			w.buffer = w.packer.pack(w.buffer[:0], h.parcel, h.written)
+			w.buffer = w.packer.pack(w.spare(h.parcel), h.parcel, h.written)
 			w.rest = w.buffer
 		}
 		fileRoom, room := w.chunkSize-max(w.log.ActiveSize(), segment.FileOverhead), w.maxSize-w.log.Size()-segment.FileOverhead
@@ -150,6 +152,15 @@ func (w *writer) fill() error {
 	return nil
 }
 
+// spare returns the buffer, with about enough room for p's records: growing it by steps would leave
+// several times that as garbage.
+func (w *writer) spare(p *connector.Parcel) []byte {
+	if size := p.Size() + p.Size()/16; !w.compress && cap(w.buffer) < size {
+		return make([]byte, 0, size+size/4)
+	}
+	return w.buffer[:0]
+}
+
 // append writes n bytes of rest. A disk that has no room for them may have it for one record.
 func (w *writer) append(n int) (written int, err error) {
 	err = w.log.Append(w.rest[:n])
@@ -167,16 +178,7 @@ func (w *writer) report(err error) {
 	} else if w.fullSince.IsZero() {
 		w.fullSince = time.Now()
 	}
-	switch {
-	case !w.fullSince.IsZero() && time.Since(w.fullSince) < fullQuiet:
-		return
-	case err != nil && w.trouble == nil:
-		w.env.Log.Warn("cannot queue events; holding their sources back", "error", err)
-	case err == nil && w.trouble != nil:
-		w.env.Log.Info("queueing events again")
-	case err == nil:
-		return
+	if w.fullSince.IsZero() || time.Since(w.fullSince) >= fullQuiet {
+		w.trouble.Set(err)
 	}
-	w.trouble = err
-	w.out.SetProblem(err)
 }
