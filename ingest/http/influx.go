@@ -3,6 +3,7 @@ package http
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -21,26 +22,27 @@ const influxKind = "influxdb_server"
 func InfluxServerType() connector.Type {
 	return connector.Define(connector.Type{
 		Name: influxKind, Structured: true,
-		Doc: "Takes writes meant for InfluxDB 1 (`/write`) or 2 (`/api/v2/write`), and answers `/ping`, `/health` and " +
+		Doc: "Takes writes meant for InfluxDB 1 (`/write`) or 2 (`/api/v2/write`), and answers `/ping`, `/health`, `/ready` and " +
 			"`CREATE DATABASE`. Events are those of the `influx` codec, with timestamps in nanoseconds whatever the request's " +
 			"`precision`. The metadata `$influxdb_server` has whichever of `db`, `rp`, `bucket` and `org` the request gave. " +
 			"With `auth`, a write may also give a bearer token as `Token`, and basic credentials as `Token user:password` or " +
 			"the parameters `u` and `p`. The answer is 204 once every point is delivered, 400 if a line could not be decoded, " +
 			"though the rest were delivered, and 503 if the request should be sent again.",
-	}, defaultListener(8086), newInfluxServer)
+	}, DefaultListener(8086), newInfluxServer)
 }
 
 type influxServer struct {
 	*listener
 	formats [influx.Hour + 1]connector.Format // by precision
+	started time.Time
 }
 
-func newInfluxServer(c listenerConfig, env *connector.Env) (*connector.Connector, error) {
+func newInfluxServer(c ListenerConfig, env *connector.Env) (*connector.Connector, error) {
 	l, err := newListener(c, env)
 	if err != nil {
 		return nil, err
 	}
-	s := &influxServer{listener: l}
+	s := &influxServer{listener: l, started: time.Now()}
 	for precision := range s.formats {
 		format := &s.formats[precision]
 		format.Codec = influx.Config{Precision: influx.Precision(precision)}.Codec(env.Limits)
@@ -64,13 +66,18 @@ func (s *influxServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		x.answer(http.StatusNoContent, "", nil)
 	case "/health":
 		x.answer(http.StatusOK, "application/json", []byte(`{"name":"temblor","message":"ready for writes","status":"pass","checks":[]}`))
+	case "/ready":
+		x.answer(http.StatusOK, "application/json",
+			fmt.Appendf(nil, `{"status":"ready","started":"%s","up":"%s"}`, s.started.UTC().Format(time.RFC3339Nano), time.Since(s.started)))
 	case "/query":
 		refused = s.query(x)
 	default:
-		refused = &refusal{http.StatusNotFound, "the paths are /write, /api/v2/write, /ping and /health"}
+		refused = &refusal{http.StatusNotFound, "the paths are /write, /api/v2/write, /ping, /health and /ready"}
 	}
 	if refused != nil {
-		x.answer(refused.status, "application/json", influxError(refused, strings.HasPrefix(r.URL.Path, "/api/v2/")))
+		// InfluxDB 1 has no JSON for an unknown path, so only clients of 2 read that answer.
+		versionTwo := strings.HasPrefix(r.URL.Path, "/api/v2/") || refused.status == http.StatusNotFound
+		x.answer(refused.status, "application/json", influxError(refused, versionTwo))
 	}
 }
 

@@ -24,8 +24,8 @@ import (
 	"temblor/pipeline/event"
 )
 
-// listenerConfig is the settings that the HTTP listeners share.
-type listenerConfig struct {
+// ListenerConfig is the settings that the HTTP listeners share.
+type ListenerConfig struct {
 	listen.TCPConfig
 	Auth          endpoint.Auth `config:"auth" doc:"The credentials that every request must have."`
 	MaxBodySize   config.Size   `config:"max_body_size" doc:"The largest body, before decompression. A larger one gets 413."`
@@ -34,8 +34,9 @@ type listenerConfig struct {
 	AwaitDelivery bool          `config:"await_delivery" doc:"Answer once the events are delivered. Turn it off if a long window holds them; a crash can then lose what was accepted."`
 }
 
-func defaultListener(port int) listenerConfig {
-	c := listenerConfig{MaxBodySize: 16 << 20, Timeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, AwaitDelivery: true}
+// DefaultListener returns the defaults for a listener on the given port.
+func DefaultListener(port int) ListenerConfig {
+	c := ListenerConfig{MaxBodySize: 16 << 20, Timeout: 30 * time.Second, IdleTimeout: 5 * time.Minute, AwaitDelivery: true}
 	c.URL.Port = port
 	return c
 }
@@ -54,7 +55,7 @@ func unavailable(why string) *refusal {
 
 // listener is the source and the resource of an HTTP connector.
 type listener struct {
-	listenerConfig
+	ListenerConfig
 	env        *connector.Env
 	handler    http.Handler
 	bodies     *bodies
@@ -76,13 +77,13 @@ type listener struct {
 	feeding sync.RWMutex
 }
 
-func newListener(c listenerConfig, env *connector.Env) (*listener, error) {
+func newListener(c ListenerConfig, env *connector.Env) (*listener, error) {
 	for _, err := range []error{c.MatchScheme("http", "https"), listen.Positive("timeout", c.Timeout), listen.Positive("idle_timeout", c.IdleTimeout)} {
 		if err != nil {
 			return nil, err
 		}
 	}
-	l := &listener{listenerConfig: c, env: env, bodies: newBodies(int(c.MaxBodySize), env.Limits), complaints: listen.Complaints{Log: env.Log}}
+	l := &listener{ListenerConfig: c, env: env, bodies: newBodies(int(c.MaxBodySize), env.Limits), complaints: listen.Complaints{Log: env.Log}}
 	l.deployed, l.undeploy = context.WithCancel(context.Background())
 	return l, nil
 }

@@ -19,7 +19,7 @@ import (
 const serverKind = "http_server"
 
 type serverConfig struct {
-	listenerConfig
+	ListenerConfig
 	Mapping         map[string]config.Named `config:"mime_mapping|custom_codecs" doc:"The codec for each media type, with */* for any other."`
 	ResponseTimeout time.Duration           `config:"response_timeout" doc:"With in connected: how long a request waits for a response that the flow has not made at once, before it gets 504."`
 }
@@ -37,7 +37,7 @@ func ServerType() connector.Type {
 			"With `in` connected, the events sent there with the request's `request_id` are the body of the response, and the " +
 			"first one's `$http_server.response = {\"status\", \"headers\"}` is its head. It is sent once all else that the " +
 			"request led to at once has left the agent; it does not wait for windows.",
-	}, serverConfig{listenerConfig: defaultListener(listen.NoPort), ResponseTimeout: 30 * time.Second}, newServer)
+	}, serverConfig{ListenerConfig: DefaultListener(listen.NoPort), ResponseTimeout: 30 * time.Second}, newServer)
 }
 
 type server struct {
@@ -49,7 +49,7 @@ type server struct {
 }
 
 func newServer(c serverConfig, env *connector.Env) (*connector.Connector, error) {
-	l, err := newListener(c.listenerConfig, env)
+	l, err := newListener(c.ListenerConfig, env)
 	if err != nil {
 		return nil, err
 	}

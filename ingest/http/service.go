@@ -7,12 +7,6 @@ import (
 	"temblor/pipeline/connector"
 )
 
-// ListenerConfig is the settings that the HTTP listeners share.
-type ListenerConfig = listenerConfig
-
-// DefaultListener returns the defaults for a listener on the given port.
-func DefaultListener(port int) ListenerConfig { return defaultListener(port) }
-
 // NewService returns a source for a protocol of another package, over HTTP/1 and HTTP/2. scheme is
 // that of its events' origin.
 func NewService(c ListenerConfig, env *connector.Env, scheme string, serve func(Exchange, http.ResponseWriter, *http.Request)) (*connector.Connector, error) {

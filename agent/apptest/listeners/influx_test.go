@@ -21,8 +21,11 @@ func TestInfluxWrites(t *testing.T) {
 	url := urlOf(agent)
 	request(nil, http.MethodGet, url+"/ping", "").is(t, http.StatusNoContent)
 	request(nil, http.MethodGet, url+"/health", "").is(t, http.StatusOK, `"status":"pass"`)
+	request(nil, http.MethodGet, url+"/ready", "").is(t, http.StatusOK, `{"status":"ready","started":"2`, `Z","up":"`, `s"}`)
 	request(nil, http.MethodGet, url+"/write", "").is(t, http.StatusMethodNotAllowed)
-	post(url+"/elsewhere", "x v=1").is(t, http.StatusNotFound)
+	for _, path := range []string{"/elsewhere", "/api/v2", "/api/v2/buckets"} {
+		post(url+path, "x v=1").is(t, http.StatusNotFound, `"code":"not found"`)
+	}
 	post(url+"/query", "q=CREATE+DATABASE+d", "Content-Type", "application/x-www-form-urlencoded").is(t, http.StatusOK)
 	post(url+"/write", "").is(t, http.StatusNoContent)
 
