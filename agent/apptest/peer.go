@@ -5,9 +5,64 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 )
+
+// FreeAddress returns a TCP address on loopback that nothing listens on.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	// Linux gives out ports from 32768 up by itself, so that nobody takes this one meanwhile.
+	for {
+		address := fmt.Sprintf("127.%d.%d.%d:%d", 1+rand.IntN(250), rand.IntN(250), 1+rand.IntN(250), 20000+rand.IntN(10000))
+		if listener, err := net.Listen("tcp", address); err == nil {
+			Must(t, listener.Close())
+			return address
+		}
+	}
+}
+
+// Listen listens until the test ends.
+func Listen(t testing.TB, network, address string) (listener net.Listener) {
+	t.Helper()
+	// A process that another test has just forked may hold an earlier socket for a moment.
+	Eventually(t, "the address "+address, func() bool {
+		listener, _ = net.Listen(network, address)
+		return listener != nil
+	})
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// Accept passes one connection after another to serve, until the listener is closed.
+func Accept(listener net.Listener, serve func(net.Conn)) {
+	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		serve(conn)
+	}
+}
+
+// ServeHTTP serves HTTP/1.1, and HTTP/2 without TLS, until the test ends.
+func ServeHTTP(t testing.TB, listener net.Listener, handler http.HandlerFunc) {
+	server := &http.Server{Handler: handler, Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+}
+
+// Gather reads a connection to its end, and closes it.
+func (x *Text) Gather(conn net.Conn) {
+	defer conn.Close()
+	_, _ = io.Copy(x, conn)
+}
+
+// Expect waits for as many lines as want has, and compares.
+func (x *Text) Expect(t testing.TB, want string) {
+	t.Helper()
+	x.AwaitLines(t, strings.Count(want, "\n"))
+	Same(t, x.String(), want)
+}
 
 // Collector is a TCP server that gathers what it is sent. It starts out down: its port is chosen,
 // and refuses connections until Listen.
@@ -20,39 +75,13 @@ type Collector struct {
 // NewCollector returns a collector that is down.
 func NewCollector(t testing.TB) *Collector {
 	t.Helper()
-	// Linux gives out ports from 32768 up by itself, so that nobody takes this one meanwhile.
-	for {
-		address := fmt.Sprintf("127.%d.%d.%d:%d", 1+rand.IntN(250), rand.IntN(250), 1+rand.IntN(250), 20000+rand.IntN(10000))
-		if listener, err := net.Listen("tcp", address); err == nil {
-			Must(t, listener.Close())
-			return &Collector{Address: address, t: t}
-		}
-	}
+	return &Collector{Address: FreeAddress(t), t: t}
 }
 
 // Listen brings the collector up until the test ends, and returns it.
 func (c *Collector) Listen() *Collector {
 	c.t.Helper()
-	// A process that another test has just forked may hold NewCollector's probe for a moment.
-	var listener net.Listener
-	Eventually(c.t, "the collector's port", func() bool {
-		var err error
-		listener, err = net.Listen("tcp", c.Address)
-		return err == nil
-	})
-	c.t.Cleanup(func() { _ = listener.Close() })
-	go func() {
-		for {
-			conn, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go func() {
-				defer conn.Close()
-				_, _ = io.Copy(&c.Text, conn)
-			}()
-		}
-	}()
+	go Accept(Listen(c.t, "tcp", c.Address), func(conn net.Conn) { go c.Gather(conn) })
 	return c
 }
 

@@ -35,7 +35,7 @@ func TestStandardErrorIsAPort(t *testing.T) {
 	p := relay(t, apptest.Stdout, `define pipeline twice pipeline select event * 2 from in into out; end; create pipeline twice;
 		connect /connector/source to /pipeline/twice; connect /pipeline/twice to /connector/sink/stderr;`)
 	feed(t, p, "21\n22\n")
-	expect(t, &p.Stdout, "21\n22\n")
+	p.Stdout.Expect(t, "21\n22\n")
 	p.AwaitLog(`(?m)^42\n44$`)
 }
 
@@ -52,4 +52,21 @@ func TestAClosedPipeEndsTheAgent(t *testing.T) {
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != file.ClosedPipeStatus {
 		t.Errorf("it ended with %v", err)
 	}
+}
+
+func TestStoppingWithinAFileSendsNoHalfLine(t *testing.T) {
+	t.Parallel()
+	home, dead, all := apptest.NewHome(t), apptest.NewCollector(t), numbered(0, 20_000, 1001)
+	home.Write("in", all)
+	// The dead sink holds the source within the file, and the mirror shows what was sent.
+	p := home.Serve(apptest.Relay(`file with codec = "string", config = {"path": "in", "mode": "read"} end`, apptest.Passthrough, dead.Sink(),
+		`define connector mirror from file with codec = "string", config = {"path": "out", "mode": "append"} end;`,
+		`create connector mirror; connect /pipeline/job to /connector/mirror;`), "--grace", "1s")
+	apptest.Eventually(t, "the mirror to begin", func() bool { return home.Read("out") != "" })
+	p.Stop()
+	got := home.Read("out")
+	if len(got) >= len(all) {
+		t.Fatal("the source was not held back")
+	}
+	apptest.Same(t, got, all[:len(got)])
 }

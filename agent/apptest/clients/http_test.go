@@ -19,7 +19,7 @@ import (
 // mock serves on loopback, and gives answer each request's body.
 func mock(t *testing.T, answer func(w http.ResponseWriter, r *http.Request, body string)) (url string) {
 	address, listener := listening(t)
-	serve(t, listener, func(w http.ResponseWriter, r *http.Request) {
+	apptest.ServeHTTP(t, listener, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		answer(w, r, string(body))
 	})
@@ -44,7 +44,7 @@ func TestHTTPHoldsEventsThroughFaultsThatAreNotTheirs(t *testing.T) {
 	})
 	p := relay(t, sink("http_client", `"url": "%s/in?key=opensesame", "concurrency": 1, "auth": {"bearer": "swordfish"}`, url))
 	feed(t, p, "1\n2\n3\n")
-	expect(t, got, "POST /in 1\nPOST /in 2\nPOST /in 3\n")
+	got.Expect(t, "POST /in 1\nPOST /in 2\nPOST /in 3\n")
 	log := p.Stop().Stderr
 	if strings.Count(log, "cannot deliver") != 1 || strings.Count(log, "delivering again") != 1 || !strings.Contains(log, "you said") ||
 		strings.Contains(log, "swordfish") || strings.Contains(log, "opensesame") {
@@ -81,8 +81,8 @@ func TestHTTPRejectsOnlyTheEventAtFault(t *testing.T) {
 	})
 	p := relay(t, sink("http_client", `"url": %q, "concurrency": 1, "batch": {"timeout": "20ms"}`, url), show("err", "event.error"))
 	feed(t, p, numbered(0, 4, 300)+numbered(0, 1, 2048)+numbered(4, 8, 300)+"\"bad\"\n"+numbered(8, 10, 300))
-	expect(t, got, numbered(0, 10, 300))
-	expect(t, &p.Stdout, `"the server answered 413 Request Entity Too Large: 1 KiB at most"`+"\n"+`"the server answered 400 Bad Request: nothing bad, please"`+"\n")
+	got.Expect(t, numbered(0, 10, 300))
+	p.Stdout.Expect(t, `"the server answered 413 Request Entity Too Large: 1 KiB at most"`+"\n"+`"the server answered 400 Bad Request: nothing bad, please"`+"\n")
 }
 
 func TestHTTPOutageLevelsOffWithinTheBudget(t *testing.T) {
@@ -129,7 +129,7 @@ func TestHTTPBatchesAreCompressedAndFailOver(t *testing.T) {
 		dead, _ := reserve(t)
 		address, listener := listening(t)
 		got := new(apptest.Text)
-		serve(t, tls.NewListener(listener, serverTLS()), func(_ http.ResponseWriter, r *http.Request) {
+		apptest.ServeHTTP(t, tls.NewListener(listener, serverTLS()), func(_ http.ResponseWriter, r *http.Request) {
 			var body []byte
 			if r.Header.Get("Content-Encoding") == "zstd" {
 				decoder, _ := zstd.NewReader(r.Body)
@@ -144,7 +144,7 @@ func TestHTTPBatchesAreCompressedAndFailOver(t *testing.T) {
 		feed(t, p, "1\n2\n3\n")
 		got.AwaitLines(t, 1)
 		p.Stop() // which ends the lingering
-		expect(t, got, want)
+		got.Expect(t, want)
 	}
 }
 
@@ -168,7 +168,7 @@ func TestHTTPMetadataBothWays(t *testing.T) {
 	feed(t, p, `{"id": [1], "body": "hi", "request": {"method": "PUT", "url": "/a?b=c d", "headers": {"x-tag": ["p", 7], "content-type": "text/plain"}}}
 		{"id": 2, "body": "hi", "request": {}}
 		{"id": "3", "body": 0, "request": {"url": "/empty"}}`+"\n")
-	expect(t, &p.Stdout, `["PUT /a?b=c%20d [p 7] hunter2 hi",[1],200,"PUT",true,false]
+	p.Stdout.Expect(t, `["PUT /a?b=c%20d [p 7] hunter2 hi",[1],200,"PUT",true,false]
 ["POST / [] hunter2 \"hi\"",2,200,"POST",true,false]
 [null,"3",204,"POST",false,false]
 `)
@@ -201,7 +201,7 @@ func TestHTTPKeepsCredentialsFromOtherHosts(t *testing.T) {
 		feed(t, p, fmt.Sprintf(`{"url": %q}`+"\n", url))
 	}
 	feed(t, p, `{"headers": {"a": "b\r\nInjected: 1"}}`+"\n{}\n")
-	expect(t, got, `own POST /here "Bearer t" "k" 1
+	got.Expect(t, `own POST /here "Bearer t" "k" 1
 other POST /x "" "" 1
 other POST /missing "" "" 1
 own POST / "Bearer t" "k" 1

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"encoding/pem"
 	"fmt"
-	"io"
 	"net"
 	"net/http/httptest"
 	"os"
@@ -62,15 +61,6 @@ func numbered(from, to, size int) string {
 	return lines.String()
 }
 
-// expect waits for as many lines as there are in want, and compares them.
-func expect(t *testing.T, got *apptest.Text, want string) {
-	t.Helper()
-	got.AwaitLines(t, strings.Count(want, "\n"))
-	if text := got.String(); text != want {
-		t.Fatalf("got %d bytes, want %d:\n%.600s\nwant:\n%.600s", len(text), len(want), text, want)
-	}
-}
-
 // reserve returns a loopback address that is this test's alone and refuses connections until listen is called.
 func reserve(t *testing.T) (address string, listen func() net.Listener) {
 	t.Helper()
@@ -107,12 +97,7 @@ func accept(t *testing.T, listener net.Listener) net.Conn {
 // gather reads each connection to its end, one after another.
 func gather(listener net.Listener) *apptest.Text {
 	got := new(apptest.Text)
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			_, _ = io.Copy(got, conn)
-			_ = conn.Close()
-		}
-	}()
+	go apptest.Accept(listener, got.Gather)
 	return got
 }
 

@@ -32,7 +32,7 @@ func TestTCPOutagesLoseNothing(t *testing.T) {
 		apptest.Must(t, conn.Close())
 		feed(t, p, numbered(1000*round+1000, 1000*round+2000, 100))
 	}
-	expect(t, gather(listener), numbered(3000, 4000, 100))
+	gather(listener).Expect(t, numbered(3000, 4000, 100))
 	if log := p.Stop().Stderr; !strings.Contains(log, "delivering again") {
 		t.Errorf("the end of the fault is not in:\n%s", log)
 	}
@@ -72,7 +72,7 @@ func TestTCPWaitsForAPeerThatIsOnlySlow(t *testing.T) {
 	time.Sleep(2500 * time.Millisecond)
 	got := new(apptest.Text)
 	go func() { _, _ = io.Copy(got, conn) }()
-	expect(t, got, all)
+	got.Expect(t, all)
 }
 
 func TestTCPFailsOverAndReturns(t *testing.T) {
@@ -82,7 +82,7 @@ func TestTCPFailsOverAndReturns(t *testing.T) {
 	spare := gather(listener)
 	p := relay(t, sink("tcp_client", `"url": [%q, %q]`, first, second))
 	feed(t, p, numbered(0, 10, 20))
-	expect(t, spare, numbered(0, 10, 20))
+	spare.Expect(t, numbered(0, 10, 20))
 	preferred, sent := gather(listen()), 10
 	apptest.Eventually(t, "the first endpoint to be used", func() bool {
 		feed(t, p, numbered(sent, sent+1, 20))
@@ -112,7 +112,7 @@ func TestTCPResponsesAreReadToTheEnd(t *testing.T) {
 			_ = conn.Close()
 		}()
 		meta := fmt.Sprintf(`{"tls":%v,"peer":{"host":"127.0.0.1","port":%d}}`, secure, listener.Addr().(*net.TCPAddr).Port)
-		expect(t, &p.Stdout, `["hello",`+meta+"]\n")
+		p.Stdout.Expect(t, `["hello",`+meta+"]\n")
 		feed(t, p, all)
 		apptest.Eventually(t, "standard input to be read", func() bool {
 			unread, _ := unix.IoctlGetInt(int(p.Stdin.Fd()), unix.TIOCINQ)
@@ -141,7 +141,7 @@ func TestARefusedClientCertificateLosesNothing(t *testing.T) {
 	if time.Since(began) > 40*time.Millisecond {
 		t.Skip("this machine is too busy to refuse a connection within its probation")
 	}
-	expect(t, gather(tls.NewListener(listener, serverTLS())), "1\n")
+	gather(tls.NewListener(listener, serverTLS())).Expect(t, "1\n")
 }
 
 func TestUnixSocket(t *testing.T) {
@@ -156,10 +156,10 @@ func TestUnixSocket(t *testing.T) {
 	conn := accept(t, listener)
 	_, err = io.CopyN(conn, struct{ io.Reader }{conn}, 4)
 	apptest.Must(t, err)
-	expect(t, &p.Stdout, "[1,\"s\"]\n[2,\"s\"]\n")
+	p.Stdout.Expect(t, "[1,\"s\"]\n[2,\"s\"]\n")
 	apptest.Must(t, conn.Close())
 	feed(t, p, "3\n")
-	expect(t, gather(listener), "3\n")
+	gather(listener).Expect(t, "3\n")
 }
 
 func TestUDP(t *testing.T) {
@@ -180,7 +180,7 @@ func TestUDP(t *testing.T) {
 	}()
 	p := relay(t, sink("udp_client", `"url": [%q, %q]`, closed.LocalAddr(), peer.LocalAddr()), show("err", "event.error"))
 	feed(t, p, numbered(0, 20, 50)+numbered(0, 1, 70_001)+numbered(20, 40, 50))
-	expect(t, got, numbered(0, 40, 50))
+	got.Expect(t, numbered(0, 40, 50))
 	if lines := p.Stdout.AwaitLines(t, 1); len(lines) != 1 || !strings.Contains(lines[0], "70000 bytes are too many") {
 		t.Errorf("got %q", lines)
 	}

@@ -13,16 +13,10 @@ import (
 	"temblor/agent/apptest"
 )
 
-func serve(t *testing.T, listener net.Listener, handler http.HandlerFunc) {
-	server := &http.Server{Handler: handler}
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { _ = server.Close() })
-}
-
 // upgrading hands over each WebSocket. Its small buffer makes it send long messages in fragments.
 func upgrading(t *testing.T, listener net.Listener) <-chan *websocket.Conn {
 	conns := make(chan *websocket.Conn, 16)
-	serve(t, listener, func(w http.ResponseWriter, r *http.Request) {
+	apptest.ServeHTTP(t, listener, func(w http.ResponseWriter, r *http.Request) {
 		if conn, err := (&websocket.Upgrader{WriteBufferSize: 256}).Upgrade(w, r, nil); err == nil {
 			conns <- conn
 		}

@@ -71,13 +71,14 @@ func newNATS(r *rig, jetStream bool) natsBroker {
 	s.Start()
 	r.t.Cleanup(s.Shutdown)
 	d := newDoor(r, "tcp")
-	go accept(d, func(outer net.Conn) {
+	forward := func(outer net.Conn) {
 		defer outer.Close()
 		if inner, err := s.InProcessConn(); err == nil {
 			go func() { _, _ = io.Copy(inner, outer); _ = inner.Close() }()
 			_, _ = io.Copy(outer, inner)
 		}
-	})
+	}
+	go Accept(d, func(outer net.Conn) { go forward(outer) })
 	client, err := nats.Connect("", nats.InProcessServer(s), nats.Timeout(Patience))
 	Must(r.t, err)
 	r.t.Cleanup(client.Close)

@@ -27,7 +27,7 @@ type door struct {
 func newDoor(r *rig, network string) *door {
 	d := &door{r: r, network: network, address: r.Path("socket"), arrivals: make(chan net.Conn)}
 	if network == "tcp" {
-		d.address = NewCollector(r.t).Address
+		d.address = FreeAddress(r.t)
 	}
 	d.closed, d.end = context.WithCancel(context.Background())
 	r.t.Cleanup(func() { _ = d.Close() })
@@ -35,22 +35,18 @@ func newDoor(r *rig, network string) *door {
 }
 
 func (d *door) up() {
-	var socket net.Listener
-	Eventually(d.r.t, "the door's address", func() bool {
-		socket, _ = net.Listen(d.network, d.address)
-		return socket != nil
-	})
+	socket := Listen(d.r.t, d.network, d.address)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.socket = socket
-	go accept(socket, func(conn net.Conn) {
+	go Accept(socket, func(conn net.Conn) {
 		d.mu.Lock()
 		d.entered = append(d.entered, conn)
 		late := d.socket != socket
 		if d.mu.Unlock(); late {
 			_ = conn.Close()
 		} else {
-			d.admit(conn)
+			go d.admit(conn)
 		}
 	})
 }
@@ -111,21 +107,8 @@ func (d *door) Close() error {
 	return nil
 }
 
-func accept(l net.Listener, serve func(net.Conn)) {
-	for {
-		conn, err := l.Accept()
-		if err != nil {
-			return
-		}
-		go serve(conn)
-	}
-}
-
-// httpDoor serves HTTP/1.1, and HTTP/2 without TLS.
 func httpDoor(r *rig, handler http.HandlerFunc) *door {
-	d, server := newDoor(r, "tcp"), &http.Server{Handler: handler, Protocols: new(http.Protocols)}
-	server.Protocols.SetHTTP1(true)
-	server.Protocols.SetUnencryptedHTTP2(true)
-	go func() { _ = server.Serve(d) }()
+	d := newDoor(r, "tcp")
+	ServeHTTP(r.t, d, handler)
 	return d
 }

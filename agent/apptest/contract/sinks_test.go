@@ -89,10 +89,7 @@ func stdout(r *rig) sink {
 func streaming(kind, network, key string) func(*rig) sink {
 	return func(r *rig) sink {
 		d, arrived := newDoor(r, network), new(Text)
-		go accept(d, func(conn net.Conn) {
-			defer conn.Close()
-			_, _ = io.Copy(arrived, conn)
-		})
+		go Accept(d, func(conn net.Conn) { go arrived.Gather(conn) })
 		return sink{connector: define(kind, "json", `%q: %q`, key, d.address), arrived: arrived, peer: d}
 	}
 }

@@ -59,7 +59,7 @@ func sources() []fixture[source] {
 
 // anyPort is on a loopback address of its own, so that a sender that tries again finds no other listener there.
 func anyPort(r *rig) string {
-	host, _, _ := strings.Cut(NewCollector(r.t).Address, ":")
+	host, _, _ := strings.Cut(FreeAddress(r.t), ":")
 	return host + ":0"
 }
 
@@ -260,7 +260,7 @@ func (c *caller) source(connector string, d *door) source {
 func dialling(kind, network, key string) func(*rig) source {
 	return func(r *rig) source {
 		d, c := newDoor(r, network), new(caller)
-		go accept(d, func(conn net.Conn) { c.set(linesTo(conn)) })
+		go Accept(d, func(conn net.Conn) { c.set(linesTo(conn)) })
 		return c.source(define(kind, "string", `%q: %q`, key, d.address), d)
 	}
 }

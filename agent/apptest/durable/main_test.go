@@ -38,17 +38,10 @@ func appendTo(t *testing.T, path, text string) {
 	apptest.Send(t, file, text)
 }
 
-// expect waits for as many lines as want has, and compares.
-func expect(t *testing.T, got *apptest.Text, want string) {
-	t.Helper()
-	got.AwaitLines(t, strings.Count(want, "\n"))
-	apptest.Same(t, got.String(), want)
-}
-
 // stopAfter stops the agent once it has printed want, which must be all that it ever prints.
 func stopAfter(t *testing.T, p *apptest.Process, want string) {
 	t.Helper()
-	expect(t, &p.Stdout, want)
+	p.Stdout.Expect(t, want)
 	result := p.Stop()
 	apptest.Same(t, result.Stdout, want)
 	if result.Status != 0 {

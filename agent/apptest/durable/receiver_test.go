@@ -43,10 +43,9 @@ func newReceiver(t *testing.T, protocol string, sound func(line []byte) bool) *r
 		r.connector = fmt.Sprintf(`http_client with codec = "json", %s, config = {"url": "%s", "batch": {}} end`, reconnect, server.URL)
 		return r
 	}
-	r.address = apptest.NewCollector(t).Address
+	r.address = apptest.FreeAddress(t)
 	r.connector = fmt.Sprintf(`tcp_client with codec = "json", postprocessors = ["separate"], %s, config = {"url": "%s"} end`, reconnect, r.address)
 	r.setDown(false)
-	t.Cleanup(func() { r.setDown(true) })
 	return r
 }
 
@@ -77,10 +76,9 @@ func (r *receiver) setDown(down bool) {
 		}
 		r.listener, r.conns = nil, nil
 	default:
-		listener, err := net.Listen("tcp", r.address)
-		apptest.Must(r.t, err)
-		r.listener = listener.(*net.TCPListener)
-		go r.accept(r.listener)
+		r.listener = apptest.Listen(r.t, "tcp", r.address).(*net.TCPListener)
+		r.t.Cleanup(func() { r.setDown(true) })
+		go apptest.Accept(r.listener, r.take)
 	}
 }
 
@@ -102,17 +100,11 @@ func (r *receiver) closeListener() {
 	_ = r.listener.Close()
 }
 
-func (r *receiver) accept(listener *net.TCPListener) {
-	for {
-		conn, err := listener.AcceptTCP()
-		if err != nil {
-			return
-		}
-		go r.read(conn)
-		r.mu.Lock()
-		r.conns = append(r.conns, conn)
-		r.mu.Unlock()
-	}
+func (r *receiver) take(conn net.Conn) {
+	go r.read(conn)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.conns = append(r.conns, conn.(*net.TCPConn))
 }
 
 // read ignores a last line that a kill cut short.

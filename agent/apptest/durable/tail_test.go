@@ -30,7 +30,7 @@ func TestARotatedFileOutlastsAStalledSink(t *testing.T) {
 	time.Sleep(time.Second)
 	apptest.Must(t, os.Remove(home.Path("app.log.1")))
 	time.Sleep(time.Second)
-	expect(t, &sink.Listen().Text, apptest.Numbered(0, 100_100))
+	sink.Listen().Expect(t, apptest.Numbered(0, 100_100))
 }
 
 func TestRestarts(t *testing.T) {
@@ -60,6 +60,33 @@ func TestRestarts(t *testing.T) {
 				appendTo(t, home.Path("app.log"), step.text)
 				stopAfter(t, home.Serve(printing(tailOf("", c.config))), step.want+"\n")
 			}
+		})
+	}
+}
+
+func TestACSVHeaderOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	const with = `codec = {"name": "csv", "config": {"header": true}},`
+	const one, two = `{"a":"1","b":"2"}` + "\n", `{"a":"3","b":"4"}` + "\n"
+	long := strings.Repeat("b", 40_000)
+	// The file has before at the first start, and gains after while the agent is stopped.
+	for name, c := range map[string]struct{ config, before, first, after, second string }{
+		"plain":          {"", "a,b\n1,2\n", one, "3,4\n", two},
+		"unfinished row": {"", "a,b\n1,2\n3,", one, "4\n", two},
+		"from the end":   {`"start_at": "end"`, "a,b\n", "", "3,4\n", two},
+		"mark and blank": {"", "\xEF\xBB\xBF\r\na,b\r\n1,2\r\n", one, "3,4\r\n", two},
+		"UTF-16":         {"", "\xFF\xFEa\x00,\x00b\x00\n\x001\x00,\x002\x00\n\x00", one, "3\x00,\x004\x00\n\x00", two},
+		"hole":           {"", strings.Repeat("\x00", 16<<10+3) + "a,b\n1,2\n", one, "3,4\n", two},
+		"sep line":       {"", "sep=;\na;b\n1;2\n", one, "3;\"4\n5\"\n", `{"a":"3","b":"4\n5"}` + "\n"},
+		"long header":    {"", "a," + long + "\n1,2\n", strings.Replace(one, "b", long, 1), "3,4\n", strings.Replace(two, "b", long, 1)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			home, flow := apptest.NewHome(t), printing(tailOf(with, c.config))
+			home.Write("app.log", c.before)
+			stopAfter(t, home.Serve(flow), c.first)
+			appendTo(t, home.Path("app.log"), c.after)
+			stopAfter(t, home.Serve(flow), c.second)
 		})
 	}
 }
@@ -96,7 +123,7 @@ func TestContainerFragmentsSpanARotation(t *testing.T) {
 		home.Write("pod/0.log", generations[0])
 		apptest.Must(t, os.Symlink("pod/0.log", home.Path("app.log")))
 		p := home.Serve(printing(tailOf(`preprocessors = [{"name": "container", "config": {"output": "message"}}],`, "")))
-		expect(t, &p.Stdout, "\"x\"\n")
+		p.Stdout.Expect(t, "\"x\"\n")
 		apptest.Must(t, os.Rename(home.Path("pod/0.log"), home.Path("pod/0.log.20260102-030405")))
 		home.Write("pod/0.log", generations[1])
 		stopAfter(t, p, "\"x\"\n\"abcd\"\n")
@@ -139,7 +166,7 @@ func TestLogrotate(t *testing.T) {
 					sink.AwaitLines(t, n)
 				}
 				p.Stop()
-				expect(t, &sink.Text, apptest.Numbered(0, n))
+				sink.Expect(t, apptest.Numbered(0, n))
 			})
 		}
 	}
@@ -189,4 +216,20 @@ func TestCBHearsOfEveryLine(t *testing.T) {
 	home.Write("main.troy", apptest.Relay(`cb with config = {"paths": ["in.json"], "timeout": "1m"} end`, `select event from in where event != "dropped" into out;`, "cb"))
 	result := home.Run("", "server", "run", "--no-api", "--debug-connectors", "main.troy")
 	apptest.Contains(t, result.Stderr, "All required CB events received.\nGot acks: {0: [0, 2]}\nGot fails: {0: [1]}\n")
+}
+
+func TestManyFilesBehindAStalledSinkHoldBackNoOther(t *testing.T) {
+	t.Parallel()
+	home, stalled := apptest.NewHome(t), apptest.NewCollector(t)
+	for i := range 100 {
+		home.Write(fmt.Sprintf("logs/%d.log", i), strings.Repeat(strings.Repeat("x", 999)+"\n", 100))
+	}
+	home.Write("logs/other.log", "first\n")
+	p := home.Serve(apptest.Relay(`tail with config = {"paths": ["logs/*.log"]} end`,
+		`use std::string; select event from in where string::len(event) > 9 into out; select event from in where string::len(event) <= 9 into err;`,
+		stalled.Sink(), `define connector printer from `+apptest.Stdout+`; create connector printer; connect /pipeline/job/err to /connector/printer;`))
+	p.Stdout.AwaitLines(t, 1)
+	appendTo(t, home.Path("logs/other.log"), "second\n")
+	p.Stdout.Expect(t, "\"first\"\n\"second\"\n")
+	stalled.Listen().AwaitLines(t, 100*100)
 }

@@ -100,7 +100,7 @@ func TestAFullQueueHoldsItsSourceBack(t *testing.T) {
 			if _, size := segments(home.Path("queue")); size > limit || size < limit*9/10 {
 				t.Errorf("the queue has %d bytes", size)
 			}
-			expect(t, &sink.Listen().Text, padded(0, 30_000))
+			sink.Listen().Expect(t, padded(0, 30_000))
 			p.Stop()
 			if _, size := segments(home.Path("queue")); size != 0 {
 				t.Errorf("%d bytes are left", size)
@@ -178,7 +178,7 @@ func TestAReloadKeepsWhatIsQueued(t *testing.T) {
 	home.Write("main.troy", queueing(tailOf(asJSON, ""), "", sink.Sink())+"# unchanged\n")
 	p.Signal(syscall.SIGHUP)
 	p.AwaitLog(`msg=reloaded`)
-	expect(t, &sink.Listen().Text, apptest.Numbered(0, 500))
+	sink.Listen().Expect(t, apptest.Numbered(0, 500))
 }
 
 func TestAQueueHasOneUser(t *testing.T) {
