@@ -20,6 +20,7 @@ import (
 	"temblor/agent/api"
 	"temblor/agent/deadletter"
 	"temblor/agent/statedir"
+	"temblor/agent/terminal"
 )
 
 // selection picks dead letters. An empty part picks all.
@@ -121,7 +122,7 @@ func (c *letterCommands) list(context.Context) error {
 			writeLetter(out, l, nil)
 			return
 		}
-		fmt.Fprintf(out, "%-6d %s  %s  %-8s  %s\n", l.ID, l.Time.Format(time.RFC3339), printable([]byte(l.Flow+"/"+l.Node)), l.Stage, printable([]byte(l.Reason)))
+		fmt.Fprintf(out, "%-6d %s  %s  %-8s  %s\n", l.ID, l.Time.Format(time.RFC3339), terminal.Printable(l.Flow+"/"+l.Node), l.Stage, terminal.Printable(l.Reason))
 	})
 }
 
@@ -138,7 +139,7 @@ func (c *letterCommands) show(context.Context) error {
 				{"from", place(l)}, {"reason", l.Reason}, {"event", string(event)},
 			} {
 				if row[1] != "" {
-					fmt.Fprintf(out, "%-7s %s\n", row[0], printable([]byte(row[1])))
+					fmt.Fprintf(out, "%-7s %s\n", row[0], terminal.Printable(row[1]))
 				}
 			}
 			fmt.Fprintln(out)

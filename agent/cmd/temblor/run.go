@@ -1,19 +1,14 @@
 package main
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"temblor/agent"
-	"temblor/agent/deadletter"
 	"temblor/agent/station/memory"
 	"temblor/agent/terminal"
 	"temblor/agent/worker"
@@ -104,15 +99,6 @@ func loadToRun(s *settings, f *runFlags, file string) ([]*flow.Flow, error) {
 	return flows, err
 }
 
-func checkExtension(file string) error {
-	switch filepath.Ext(file) {
-	case ".troy", ".trickle", ".tremor":
-		return nil
-	default:
-		return usageError{errors.New(file + " is not a flow (.troy), a query (.trickle) or a script (.tremor)")}
-	}
-}
-
 // lostInput reports whether a connector rejected anything. What fails in a pipeline is the program's affair.
 func lostInput(nodes []connector.NodeReport) bool {
 	for _, node := range nodes {
@@ -124,26 +110,6 @@ func lostInput(nodes []connector.NodeReport) bool {
 	}
 	return false
 }
-
-func printLetters() func(...deadletter.Letter) {
-	var mu sync.Mutex
-	return func(letters ...deadletter.Letter) {
-		var text []byte
-		for _, l := range letters {
-			text = append(text, cmp.Or(l.Source, l.Node)...)
-			if l.Line > 0 {
-				text = fmt.Appendf(text, ", line %d", l.Line)
-			}
-			text = fmt.Appendf(text, ": %s\n    %s\n", printable([]byte(l.Reason)), printable(bytes.TrimRight(l.Data, "\r\n")))
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		_, _ = os.Stderr.Write(text)
-	}
-}
-
-// printable keeps an event's bytes from acting on a terminal.
-func printable(data []byte) string { return terminal.Printable(string(data)) }
 
 func trace(style json.Style, limits codec.Limits) *worker.Tap {
 	return new(worker.Tap(func(_ *event.Context, port string, e event.Event) {

@@ -116,25 +116,25 @@ func serve(s *settings, v *service, f *serverFlags, paths []string) error {
 	a.Log.Info("ready", "version", stdlib.Version, "flows", len(flows))
 	v.Ready(v.status(a))
 
+	stop := func(graceful bool) {
+		monitor.Enter(api.Draining)
+		v.stopping()
+		a.Log.Info("stopped", "undelivered", drain(a, graceAfter(a.Grace, graceful), stops))
+	}
 	for {
 		select {
 		case <-v.Due():
 			v.Alive(v.status(a))
 		case <-reloads:
 			if err := v.reloading(a, func() error { return reload(s, v, a, paths) }); errors.Is(err, agent.ErrNoFlows) {
-				v.stopping()
-				drain(a, a.Grace, stops)
+				stop(true)
 				return exitStatus(statusFailed)
 			}
 		case exit := <-a.Exits():
-			monitor.Enter(api.Draining)
-			v.stopping()
-			stop(a, exit.Graceful, stops)
+			stop(exit.Graceful)
 			return exitStatus(exit.Status)
 		case received := <-stops:
-			monitor.Enter(api.Draining)
-			v.stopping()
-			stop(a, received != syscall.SIGQUIT, stops)
+			stop(received != syscall.SIGQUIT)
 			return nil
 		}
 	}
@@ -157,8 +157,4 @@ func reload(s *settings, v *service, a *agent.Agent, paths []string) error {
 		a.Log.With("signal", "SIGHUP").Error("the reload failed; the earlier flows go on")
 	}
 	return err
-}
-
-func stop(a *agent.Agent, graceful bool, signals <-chan os.Signal) {
-	a.Log.Info("stopped", "undelivered", drain(a, graceAfter(a.Grace, graceful), signals))
 }

@@ -60,7 +60,7 @@ func (c *sessionCommands) open(ctx context.Context, sessions task.Sessions, flow
 	if err != nil {
 		return err
 	}
-	return printSessionAs(c.asJSON, map[string]string{"id": id}, func() { fmt.Println(id) })
+	return printAs(c.asJSON, map[string]string{"id": id}, func() { fmt.Println(id) })
 }
 
 func (c *sessionCommands) receive(ctx context.Context, sessions task.Sessions, id string) error {
@@ -100,7 +100,7 @@ func (c *sessionCommands) closeCommand() *cobra.Command {
 		case err == nil:
 			err = sessionFailure(session)
 		}
-		return errors.Join(printSessionAs(c.asJSON, session, func() { fmt.Println(summarise(session)) }), err)
+		return errors.Join(printAs(c.asJSON, session, func() { fmt.Println(summarise(session)) }), err)
 	})
 	cmd.Long = cmd.Short + ".\nsoft refuses new events and finishes all the work. hard finishes only the batches in hand, and instant not even those."
 	cmd.Flags().Var(&mode, "mode", "how much work to finish")
@@ -113,7 +113,7 @@ func (c *sessionCommands) list(ctx context.Context, sessions task.Sessions, _ st
 	if err != nil {
 		return err
 	}
-	return printSessionAs(c.asJSON, append([]task.Session{}, list...), func() { printSessions(list) })
+	return printAs(c.asJSON, append([]task.Session{}, list...), func() { printSessions(list) })
 }
 
 func (c *sessionCommands) show(ctx context.Context, sessions task.Sessions, id string) error {
@@ -121,5 +121,5 @@ func (c *sessionCommands) show(ctx context.Context, sessions task.Sessions, id s
 	if err != nil {
 		return err
 	}
-	return printSessionAs(c.asJSON, session, func() { printStreams(session) })
+	return printAs(c.asJSON, session, func() { printStreams(session) })
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -11,14 +10,6 @@ import (
 
 	"temblor/agent/station/task"
 )
-
-func printSessionAs[T any](asJSON bool, v T, plainly func()) error {
-	if asJSON {
-		return json.NewEncoder(os.Stdout).Encode(v)
-	}
-	plainly()
-	return nil
-}
 
 func summarise(s task.Session) string {
 	state := string(s.State)

@@ -108,7 +108,7 @@ func stationListCommand(s *settings) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printSessionAs(*asJSON, stations, func() { printStations(stations) })
+		return printAs(*asJSON, stations, func() { printStations(stations) })
 	})
 }
 
