@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,7 +28,7 @@ const binaryVariable = "TEMBLOR_TEST_BINARY"
 
 // Main builds the binary with released buffers poisoned, unless one is given, and runs the tests.
 func Main(m *testing.M) {
-	if Binary() != "" {
+	if os.Getenv(binaryVariable) != "" {
 		m.Run()
 		return
 	}
@@ -49,7 +50,24 @@ func Main(m *testing.M) {
 }
 
 // Binary returns the path of the binary under test.
-func Binary() string { return os.Getenv(binaryVariable) }
+func Binary() string {
+	noteSources()
+	return os.Getenv(binaryVariable)
+}
+
+// noteSources lists the product's folders while a test runs. `go test` sees that, and so does not
+// reuse a pass once the binary would differ.
+var noteSources = sync.OnceFunc(func() {
+	module, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		return
+	}
+	root := filepath.Dir(strings.TrimSpace(string(module)))
+	_, _ = os.Stat(filepath.Join(root, "go.mod"))
+	for _, folder := range []string{"agent", "codec", "egress", "ingest", "pipeline"} {
+		_ = filepath.WalkDir(filepath.Join(root, folder), func(string, fs.DirEntry, error) error { return nil })
+	}
+})
 
 // Home is a scratch folder in which the binary runs, with a state folder of its own.
 type Home struct {
