@@ -104,6 +104,14 @@ func (t *tailer) admit(f *file, offset int64, data []byte) ([]byte, bool) {
 	return data, true
 }
 
+// dropFeed ends f's feed, if it has one, without its unfinished records.
+func (f *file) dropFeed() {
+	if f.feed != nil {
+		f.feed.stream.Abandon()
+		f.feed = nil
+	}
+}
+
 func trimByteOrderMark(data []byte) []byte {
 	for _, mark := range [...]string{"\xEF\xBB\xBF", "\xFF\xFE", "\xFE\xFF"} {
 		if rest, found := bytes.CutPrefix(data, []byte(mark)); found {

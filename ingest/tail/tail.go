@@ -5,7 +5,7 @@
 // of those before the offset. Every read checks both, so a truncation is seen even if the file has
 // grown again. A scan (scan.go) finds where each file has moved to, or which file is a copy of it,
 // and takes on new ones; inotify says when to scan and when to read. Lineages take turns of one read
-// each (lineage.go). The checkpoint of a lineage moves when all before it has been acknowledged.
+// each (turn.go). The checkpoint of a lineage moves when all before it has been acknowledged.
 package tail
 
 import (
