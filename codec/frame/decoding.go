@@ -3,6 +3,7 @@ package frame
 import (
 	"slices"
 	"strconv"
+	"sync"
 
 	"golang.org/x/text/encoding"
 
@@ -30,6 +31,7 @@ type Decoding struct {
 	// interleaved means that the records of two streams may overlap in the input.
 	interleaved bool
 	buffers     bufferPool
+	cutters     sync.Pool
 }
 
 // role is what a step means for the steps around it.

@@ -27,10 +27,29 @@ type Frame struct {
 	IngestNS int64
 }
 
+// Run is frames that lie close together, as the lines of one read do. It is valid only during the
+// call that passes it.
+type Run struct {
+	Data  []byte
+	Spans []Span
+	// Line and IngestNS are the first frame's. Each further frame adds Step to the line.
+	Line, Step, IngestNS int64
+}
+
+// Span is the place of a frame in the Data of a Run.
+type Span struct{ From, To uint16 }
+
+// Frame returns frame i.
+func (r *Run) Frame(i int) Frame {
+	return Frame{r.Data[r.Spans[i].From:r.Spans[i].To], r.Line + int64(i)*r.Step, r.IngestNS}
+}
+
 // Receiver takes what a Reader finds, in order. It does not call the Reader back, except to read
 // Held, Settled and Deadline, which stand as they did before the call in progress.
 type Receiver interface {
 	Frame(f Frame)
+	// Frames is Frame for each of a run.
+	Frames(r *Run)
 	// Reject reports input that makes no frame. If that was oversized or shed, Data is only its start.
 	Reject(f Frame, cause error)
 }

@@ -93,6 +93,12 @@ func (r *recorder) Frame(f frame.Frame) {
 	r.frames, r.lines, r.times = append(r.frames, string(f.Data)), append(r.lines, f.Line), append(r.times, f.IngestNS)
 }
 
+func (r *recorder) Frames(run *frame.Run) {
+	for i := range run.Spans {
+		r.Frame(run.Frame(i))
+	}
+}
+
 func (r *recorder) Reject(f frame.Frame, cause error) {
 	r.samples, r.causes = append(r.samples, string(f.Data)), append(r.causes, cause)
 	f.Data = []byte(rejected)
@@ -120,6 +126,12 @@ type counter struct{ frames, bytes, rejections int }
 
 func (c *counter) Frame(f frame.Frame)       { c.frames, c.bytes = c.frames+1, c.bytes+len(f.Data) }
 func (c *counter) Reject(frame.Frame, error) { c.rejections++ }
+
+func (c *counter) Frames(run *frame.Run) {
+	for i := range run.Spans {
+		c.Frame(run.Frame(i))
+	}
+}
 
 // write passes a copy of data, and spoils it afterwards to expose a Reader that kept it.
 func write(r *frame.Reader, data string) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"temblor/codec/config"
+	"temblor/codec/vector"
 )
 
 type separatorConfig struct {
@@ -79,10 +80,10 @@ func (s *separator) put(p piece) {
 
 // cut delivers the frames that lie wholly in p.Data[from:], and returns where the rest begins.
 func (s *separator) cut(p *piece, from int, line, step int64) (int, int64) {
-	if s.next == nil && len(s.separator) == 1 {
-		return s.cutDirectly(p, from, line, step)
-	}
 	for {
+		if len(s.separator) == 1 && len(p.Data)-from >= worthCutting {
+			from, line = s.cutMany(p, from, line, step)
+		}
 		n := bytes.Index(p.Data[from:], s.separator)
 		if n < 0 {
 			return from, line
@@ -93,23 +94,69 @@ func (s *separator) cut(p *piece, from int, line, step int64) (int, int64) {
 	}
 }
 
-// cutDirectly is cut for the usual chain, where nothing stands between a line and the receiver.
-func (s *separator) cutDirectly(p *piece, from int, line, step int64) (int, int64) {
-	out, separator, limit, trimCR := s.reader.out, s.separator[0], s.limit.bytes, s.trimCR
-	rest := p.Data[from:]
-	for {
-		n := bytes.IndexByte(rest, separator)
-		if n < 0 {
-			return len(p.Data) - len(rest), line
-		}
-		if n == 0 || n > limit || trimCR && rest[n-1] == '\r' {
-			s.deliver(p, Frame{rest[:n], line, p.IngestNS}, 0)
-		} else {
-			out.Frame(Frame{rest[:n], line, p.IngestNS})
-		}
-		rest = rest[n+1:]
-		line += step
+const worthCutting = 256 // bytes
+
+// cutter is the scratch of cutMany, which is too large for each stream to have.
+type cutter struct {
+	ends  vector.Positions
+	spans [vector.Stretch / 2]Span
+	run   Run
+}
+
+// cutMany is cut, a stretch at a time, for as long as each stretch has a separator.
+func (s *separator) cutMany(p *piece, from int, line, step int64) (int, int64) {
+	pool := &s.reader.decoding.cutters
+	c, pooled := pool.Get().(*cutter)
+	if !pooled {
+		c = new(cutter)
 	}
+	for {
+		data := p.Data[from:min(from+vector.Stretch, len(p.Data))]
+		ends := c.ends.Find(data, s.separator[0])
+		if len(ends) == 0 {
+			break
+		}
+		for start := 0; len(ends) > 0; {
+			n := c.gather(s, data, start, ends)
+			if n > 0 {
+				c.run.Line, c.run.Step, c.run.IngestNS = line, step, p.IngestNS
+				s.reader.out.Frames(&c.run)
+			} else {
+				n = 1
+				s.deliver(p, Frame{data[start:ends[0]], line, p.IngestNS}, p.origin(from+start))
+			}
+			if start, ends, line = int(ends[n-1])+1, ends[n:], line+int64(n)*step; len(ends) == 0 {
+				from += start
+			}
+		}
+		if len(data) < vector.Stretch {
+			break
+		}
+	}
+	c.run.Data = nil
+	pool.Put(c)
+	return from, line
+}
+
+// gather makes a run of the first frames that can go straight to the receiver, and returns how many.
+func (c *cutter) gather(s *separator, data []byte, start int, ends []uint16) (n int) {
+	if s.next != nil {
+		return 0
+	}
+	data, base, limit := data[start:], start, min(s.limit.bytes, s.reader.decoding.limit.bytes)
+	for start = 0; n < len(ends); n++ {
+		end := int(ends[n]) - base
+		to := end
+		if s.trimCR && end > start && data[end-1] == '\r' {
+			to--
+		}
+		if to == start || to-start > limit {
+			break
+		}
+		c.spans[n], start = Span{uint16(start), uint16(to)}, end+1
+	}
+	c.run.Data, c.run.Spans = data[:start], c.spans[:n]
+	return n
 }
 
 func (s *separator) deliver(p *piece, f Frame, origin int64) {

@@ -133,8 +133,8 @@ func (e *encoder) record(dst []byte, r *value.Record, depth int) []byte {
 				run = unsafe.String(unsafe.StringData(run), len(run)+1+len(fields[i+1].JSON()))
 			}
 			dst = append(append(dst, before), run...)
-		} else if f.HasPlainKey() && f.Value.IsPlain() {
-			dst = appendPlainMember(dst, before, f.Key, f.Value.Str())
+		} else if size := putPlainMember(dst, before, f); size > 0 {
+			dst = dst[:len(dst)+size]
 		} else {
 			dst = e.value(appendKey(dst, before, f), f.Value, depth+1)
 		}

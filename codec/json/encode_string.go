@@ -1,30 +1,11 @@
 package json
 
 import (
-	"encoding/binary"
-	"math/bits"
-	"slices"
 	"unicode/utf8"
-
-	"temblor/codec/value"
 )
 
 func appendPlain(dst []byte, s string) []byte {
 	return append(append(append(dst, '"'), s...), '"')
-}
-
-// appendPlainMember makes room once for a whole member, the commonest thing to encode.
-func appendPlainMember(dst []byte, before byte, key, s string) []byte {
-	size := len(`,"":""`) + len(key) + len(s)
-	if cap(dst)-len(dst) < size {
-		dst = slices.Grow(dst, size)
-	}
-	b := dst[len(dst) : len(dst)+size]
-	b[0], b[1], b[size-1] = before, '"', '"'
-	b = b[2+copy(b[2:], key):]
-	b[0], b[1], b[2] = '"', ':', '"'
-	copy(b[3:], s)
-	return dst[:len(dst)+size]
 }
 
 var escapeLetters = [' ']byte{'\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
@@ -62,23 +43,3 @@ func AppendString(dst []byte, s string) []byte {
 
 // IsPlainASCII reports whether s is all ASCII that JSON carries without escapes.
 func IsPlainASCII(s string) bool { return nextSpecial(s, 0) == len(s) }
-
-func nextSpecialPortably(s string, i int) int {
-	b := value.View(s)
-	if len(b) < 8 {
-		for i < len(b) && b[i]-' ' < utf8.RuneSelf-' ' && b[i] != '"' && b[i] != '\\' {
-			i++
-		}
-		return i
-	}
-	for ; i <= len(b)-8; i += 8 {
-		if found := special(binary.LittleEndian.Uint64(b[i:])); found != 0 {
-			return i + bits.TrailingZeros64(found)/8
-		}
-	}
-	// The last word overlaps the one before.
-	if found := special(binary.LittleEndian.Uint64(b[len(b)-8:])) >> (8 * (i + 8 - len(b))); found != 0 {
-		return i + bits.TrailingZeros64(found)/8
-	}
-	return len(b)
-}

@@ -11,6 +11,7 @@ import (
 	"temblor/codec"
 	"temblor/codec/config"
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 // Config is the codec's settings.
@@ -97,7 +98,7 @@ func Parse(text string, arena *value.Arena, limits codec.Limits) (value.Value, e
 	if arena == nil {
 		text = arena.Copy(text)
 	}
-	s := scanner{limits: limits, arena: arena, marks: arena.Alloc(marksSize(len(text)))}
+	s := scanner{limits: limits, arena: arena, marks: arena.Alloc(vector.MarksSize(len(text)))}
 	v, _, err := s.document(text)
 	if err != nil && s.fault == "" {
 		err = &SyntaxError{Message: "there is no JSON document"}

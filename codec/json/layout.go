@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 // layouts speeds up the documents of a stream, most of which differ only in their values.
@@ -64,7 +65,7 @@ func (st *step) fits(b *[maxLiteral]byte) bool {
 // stride takes steps from i on, the first of them a layout's nth, for as long as they fit and hold
 // only the commonest scalars, arrays of plain strings, and strings, which it takes to end at their first mark. It is the inner
 // loop, and makes no calls so that it stays in registers.
-func stride(text string, marks *byte, i int, st *step, n, maxDepth int, starts *[maxLayout]uint32) (reached, end int) {
+func stride(text string, marks vector.Marks, i int, st *step, n, maxDepth int, starts *[maxLayout]uint32) (reached, end int) {
 	// Every branch ends in a last step, so st stays within it.
 	for ; i+maxLiteral < len(text); st, n = (*step)(unsafe.Add(unsafe.Pointer(st), unsafe.Sizeof(*st))), n+1 {
 		if !st.fits((*[maxLiteral]byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(text)), i))) {
@@ -73,7 +74,7 @@ func stride(text string, marks *byte, i int, st *step, n, maxDepth int, starts *
 		starts[uint(n)%maxLayout] = uint32(i)
 		from := i + int(st.size)
 		if st.hole == stringHole {
-			i = nextMark(marks, from)
+			i = marks.Next(from)
 			continue
 		} else if st.hole == noHole {
 			i = from
@@ -84,17 +85,19 @@ func stride(text string, marks *byte, i int, st *step, n, maxDepth int, starts *
 
 		const null, isTrue, isFalse = 'n' | 'u'<<8 | 'l'<<16 | 'l'<<24, 't' | 'r'<<8 | 'u'<<16 | 'e'<<24, 'f' | 'a'<<8 | 'l'<<16 | 's'<<24 | 'e'<<32
 		word := binary.LittleEndian.Uint64(value.View(text)[from:])
-		if uint32(word) == null || uint32(word) == isTrue {
-			i = from + len("null")
-			continue
-		} else if word<<24 == isFalse<<24 {
-			i = from + len("false")
+		if byte(word) >= 'f' {
+			// Which of true and false comes is not to be predicted.
+			size := len("true")*(oneIf(uint32(word) == null)|oneIf(uint32(word) == isTrue)) | len("false")*oneIf(word<<24 == isFalse<<24)
+			if size == 0 {
+				break
+			}
+			i = from + size
 			continue
 		}
 		if uint16(word) == '['|'"'<<8 && int(st.depth) < maxDepth {
-			to := nextMark(marks, from+2)
+			to := marks.Next(from + 2)
 			for to+3 < len(text) && text[to:to+3] == `","` {
-				to = nextMark(marks, to+3)
+				to = marks.Next(to + 3)
 			}
 			if to+2 > len(text) || text[to:to+2] != `"]` {
 				break
@@ -102,12 +105,21 @@ func stride(text string, marks *byte, i int, st *step, n, maxDepth int, starts *
 			i = to + 2
 			continue
 		}
-		to := skipDigits(text, from)
+		to := from + vector.LeadingDigits(word)
+		if to == from+8 {
+			to = skipDigits(text, to)
+		}
 		if uint(to-from-1) >= sureFloat || byte(word) == '0' && to > from+1 {
 			break
 		}
-		if at(text, to) == '.' && at(text, to+1)-'0' <= 9 {
-			to = skipDigits(text, to+2)
+		if to+9 <= len(text) && text[to] == '.' {
+			places := vector.LeadingDigits(binary.LittleEndian.Uint64(value.View(text)[to+1:]))
+			if places == 0 {
+				break
+			}
+			if to += 1 + places; places == 8 {
+				to = skipDigits(text, to)
+			}
 		}
 		if c := at(text, to); c != ',' && c != '}' {
 			break
@@ -117,12 +129,19 @@ func stride(text string, marks *byte, i int, st *step, n, maxDepth int, starts *
 	return n, i
 }
 
+func oneIf(holds bool) (n int) {
+	if holds {
+		n = 1
+	}
+	return n
+}
+
 // match reads the record at i as members does, if it has a known layout. If not, it adds nothing to r.
 func (l *layouts) match(s *scanner, i int, r *value.Record, wanted value.KeyClasses) int {
 	if len(l.steps) == 0 {
 		return failed
 	}
-	text, marks, spaces, plain := s.text, &s.marks[0], s.spaces, true
+	text, marks, spaces, plain := s.text, vector.MarksIn(s.marks), s.spaces, true
 	for next, n := 0, 0; ; {
 		from := n
 		n, i = stride(text, marks, i, &l.steps[next], n, s.limits.Depth, &l.starts)
@@ -145,7 +164,7 @@ func (l *layouts) match(s *scanner, i int, r *value.Record, wanted value.KeyClas
 		switch st.hole {
 		case noHole:
 		case stringHole:
-			i = nextMark(marks, i)
+			i = marks.Next(i)
 		case valueHole:
 			if _, i = s.value(i, int(st.depth), false); i == failed {
 				return failed

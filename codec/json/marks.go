@@ -3,17 +3,35 @@ package json
 import (
 	"encoding/binary"
 	"math/bits"
-	"unsafe"
+	"unicode/utf8"
 
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
-// The marks of a text are one bit for each of its bytes, set where the byte cannot be passed over
-// inside a string: a quote, a backslash, a control character or anything beyond ASCII. The bit
-// after the last is set too. Finding the end of a string is then a count of trailing zeros, with
-// no branch that depends on its length.
+// specials are the bytes that cannot be passed over inside a string: a quote, a backslash, a control
+// character or anything beyond ASCII. With those marked, finding the end of a string is a count of
+// trailing zeros.
+var specials = vector.NewSet(isSpecial)
 
-func marksSize(textSize int) int { return textSize/8 + 16 }
+func isSpecial(c byte) bool { return c-' ' >= utf8.RuneSelf-' ' || c == '"' || c == '\\' }
+
+// mark marks the specials of text in room, which has vector.MarksSize bytes.
+func mark(room []byte, text string) {
+	if vector.Suits(text) {
+		specials.Mark(room, text)
+	} else {
+		markPortably(room, text)
+	}
+}
+
+// nextSpecial returns the position of the first special from i on, or len(s).
+func nextSpecial(s string, i int) int {
+	if vector.Suits(s[i:]) {
+		return i + specials.Index(s[i:])
+	}
+	return nextSpecialPortably(s, i)
+}
 
 const (
 	lowBits  = 0x0101010101010101
@@ -44,18 +62,22 @@ func markPortably(marks []byte, text string) {
 	}
 }
 
-// marksFrom returns the marks of at least 57 bytes from i on, which must not be past the end of the
-// text. Those after the end's own are arbitrary.
-func marksFrom(marks *byte, i int) uint64 {
-	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(marks), i>>3))[:]) >> (i & 7)
-}
-
-// nextMark returns the first marked position from i on.
-func nextMark(marks *byte, i int) int {
-	for {
-		if window := marksFrom(marks, i); window != 0 {
-			return i + bits.TrailingZeros64(window)
+func nextSpecialPortably(s string, i int) int {
+	b := value.View(s)
+	if len(b) < 8 {
+		for i < len(b) && !isSpecial(b[i]) {
+			i++
 		}
-		i += 56
+		return i
 	}
+	for ; i <= len(b)-8; i += 8 {
+		if found := special(binary.LittleEndian.Uint64(b[i:])); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	// The last word overlaps the one before.
+	if found := special(binary.LittleEndian.Uint64(b[len(b)-8:])) >> (8 * (i + 8 - len(b))); found != 0 {
+		return i + bits.TrailingZeros64(found)/8
+	}
+	return len(b)
 }

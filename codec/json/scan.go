@@ -7,6 +7,7 @@ import (
 
 	"temblor/codec"
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 // SyntaxError says why a text is not JSON.
@@ -58,7 +59,7 @@ func Format() *value.Format { return &source }
 // expansion returns a scanner for validated text. It builds all levels at once, so that no byte
 // is scanned more than twice however deep the document is.
 func expansion(arena *value.Arena, format *value.Format, text string) scanner {
-	marks := arena.Alloc(marksSize(len(text)))
+	marks := arena.Alloc(vector.MarksSize(len(text)))
 	mark(marks, text)
 	return scanner{text: text, marks: marks, arena: arena, format: format, deep: true, limits: codec.Limits{Depth: math.MaxInt}}
 }
@@ -74,7 +75,7 @@ func expandArray(a *value.Array, text string) {
 }
 
 func (s *scanner) load(text string) {
-	if size := marksSize(len(text)); size > len(s.marks) {
+	if size := vector.MarksSize(len(text)); size > len(s.marks) {
 		s.marks = make([]byte, size+size/4)
 	}
 	mark(s.marks, text)
@@ -232,7 +233,7 @@ func (s *scanner) record(start, depth int) (value.Value, int) {
 // members reads the object at i, and adds the members of the wanted classes to r. It handles
 // compact text and plain strings without a call.
 func (s *scanner) members(i, depth int, r *value.Record, wanted value.KeyClasses) int {
-	text, marks := s.text, &s.marks[0]
+	text, marks := s.text, vector.MarksIn(s.marks)
 	if i = s.skipSpace(i + 1); at(text, i) == '}' {
 		return i + 1
 	}
@@ -244,7 +245,7 @@ func (s *scanner) members(i, depth int, r *value.Record, wanted value.KeyClasses
 		}
 		start, spaces, plainKey := i, s.spaces, true
 		var key string
-		if i = nextMark(marks, i+1); at(text, i) == '"' {
+		if i = marks.Next(i + 1); at(text, i) == '"' {
 			key = text[start+1 : i]
 			i++
 		} else {
@@ -272,7 +273,7 @@ func (s *scanner) members(i, depth int, r *value.Record, wanted value.KeyClasses
 			class &= value.ClassOf(key)
 		}
 		if c == '"' {
-			end = nextMark(marks, i+1)
+			end = marks.Next(i + 1)
 		}
 		if at(text, end) == '"' {
 			v, i = value.PlainString(text[i+1:end]), end+1
@@ -309,7 +310,7 @@ func (s *scanner) items(i, depth int, a *value.Array) int {
 		var v value.Value
 		end := len(s.text)
 		if at(s.text, i) == '"' {
-			end = nextMark(&s.marks[0], i+1)
+			end = vector.MarksIn(s.marks).Next(i + 1)
 		}
 		if at(s.text, end) == '"' {
 			v, i = value.PlainString(s.text[i+1:end]), end+1

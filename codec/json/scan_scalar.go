@@ -7,13 +7,14 @@ import (
 	"unicode/utf8"
 
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 // quoted reads the string whose opening quote is at start.
 func (s *scanner) quoted(start int, build bool) (value.Value, int) {
-	text, marks, escaped := s.text, &s.marks[0], false
+	text, marks, escaped := s.text, vector.MarksIn(s.marks), false
 	for i := start + 1; ; {
-		i = nextMark(marks, i)
+		i = marks.Next(i)
 		switch c := at(text, i); {
 		case c == '"':
 			if !escaped || !build {
@@ -68,7 +69,7 @@ func hex4(text string, i int) (r rune) {
 func (s *scanner) unescape(from, to int) string {
 	text, out := s.text, s.arena.Alloc(to - from)[:0]
 	for i := from; ; {
-		i = nextMark(&s.marks[0], i)
+		i = vector.MarksIn(s.marks).Next(i)
 		for text[i] >= utf8.RuneSelf {
 			i++
 		}

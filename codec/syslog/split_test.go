@@ -18,6 +18,12 @@ type fates []string
 func (f *fates) Frame(got frame.Frame)           { *f = append(*f, string(got.Data)) }
 func (f *fates) Reject(_ frame.Frame, why error) { *f = append(*f, why.Error()) }
 
+func (f *fates) Frames(run *frame.Run) {
+	for i := range run.Spans {
+		f.Frame(run.Frame(i))
+	}
+}
+
 func TestSheddingAMessageCostsOnlyThatMessage(t *testing.T) {
 	long := "<13>" + strings.Repeat("x", 500)
 	for _, stream := range []string{fmt.Sprintf("%d %s5 <13>a5 <13>b", len(long), long), long + "\n<13>a\n<13>b\n"} {

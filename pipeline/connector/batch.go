@@ -1,6 +1,8 @@
 package connector
 
 import (
+	"slices"
+
 	"github.com/valyala/bytebufferpool"
 
 	"temblor/codec"
@@ -87,6 +89,18 @@ func (b *Batch) add(data []byte, line, ingestNS int64) {
 	f := &b.Frames[len(b.Frames)-1]
 	f.Remark, f.Line, f.IngestNS = uint32(len(b.Remarks)-1), line, ingestNS
 	f.start, f.end = b.store(data)
+}
+
+func (b *Batch) addRun(r *frame.Run, ingestNS int64) {
+	base, _ := b.store(r.Data)
+	had := len(b.Frames)
+	b.Frames = slices.Grow(b.Frames, len(r.Spans))[:had+len(r.Spans)]
+	frames, remark, line := b.Frames[had:], uint32(len(b.Remarks)-1), r.Line
+	for i, span := range r.Spans {
+		f := &frames[i]
+		f.start, f.end, f.Remark, f.Line, f.IngestNS = base+uint32(span.From), base+uint32(span.To), remark, line, ingestNS
+		line += r.Step
+	}
 }
 
 func (b *Batch) seal() {

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"errors"
 
 	"temblor/codec/frame"
@@ -10,18 +11,24 @@ import (
 type collector Stream
 
 func (c *collector) Frame(f frame.Frame) {
+	c.batchFor(len(f.Data), 1).add(f.Data, f.Line, cmp.Or(f.IngestNS, c.now))
+}
+
+func (c *collector) Frames(r *frame.Run) {
+	c.batchFor(len(r.Data), len(r.Spans)).addRun(r, cmp.Or(r.IngestNS, c.now))
+}
+
+// batchFor returns the batch that the next frames go in.
+func (c *collector) batchFor(size, frames int) *Batch {
 	b := c.batch
-	if b == nil || b.Size()+len(f.Data) > c.full || len(b.Frames) == fullFrames {
-		b = c.nextBatch(len(f.Data))
+	if b == nil || b.Size()+size > c.full || len(b.Frames)+frames > fullFrames {
+		b = c.nextBatch(size)
 	}
 	if !c.remarked {
 		b.remark(Remark{Origin: c.origin}, c.note)
 		c.remarked = true
 	}
-	if f.IngestNS == 0 {
-		f.IngestNS = c.now
-	}
-	b.add(f.Data, f.Line, f.IngestNS)
+	return b
 }
 
 func (c *collector) Reject(f frame.Frame, cause error) {
