@@ -48,8 +48,8 @@ func compiled(tb testing.TB, flow scenario.Flow, input [][]byte, emit func([]byt
 	var message []byte
 	instance, err := plan.Start("bench", func(port string) (out graph.Output) {
 		if port == graph.OutPort {
-			out.Receive = func(_ *event.Context, e event.Event) {
-				if message, err = encoder.Encode(message[:0], e.Value); err != nil {
+			out.Receive = func(_ *event.Context, v, _ value.Value) {
+				if message, err = encoder.Encode(message[:0], v); err != nil {
 					tb.Fatal(err)
 				}
 				emit(message)
@@ -68,7 +68,7 @@ func compiled(tb testing.TB, flow scenario.Flow, input [][]byte, emit func([]byt
 			if err != nil {
 				tb.Fatal(err)
 			}
-			in(ctx, event.Event{Value: v})
+			in(ctx, v, value.Null())
 			ctx.Arena.Reset()
 		}
 	}}

@@ -95,7 +95,7 @@ func (p *player) line(decoder codec.Decoder, text []byte) error {
 	case p.Steps:
 		return p.step(value.Keep(v)) // a tick resets the arena
 	default:
-		return p.send(graph.InPort, event.Event{Value: v})
+		return p.send(graph.InPort, v, value.Null())
 	}
 }
 
@@ -115,7 +115,7 @@ func (p *player) step(v value.Value) error {
 	if _, given := v.Get("event"); !given {
 		return nil
 	}
-	return p.send(s.Port, event.Event{Value: s.Event.Share(), Meta: s.Meta.Share()})
+	return p.send(s.Port, s.Event.Share(), s.Meta.Share())
 }
 
 // advance fires each tick at its own time.
@@ -136,34 +136,34 @@ func (p *player) advance(to int64) error {
 	return fmt.Errorf("more than %d ticks are due before this step", maxTicks)
 }
 
-func (p *player) send(port string, e event.Event) error {
+func (p *player) send(port string, v, meta value.Value) error {
 	receive := p.instance.Input(port)
 	if receive == nil {
 		return fmt.Errorf("the pipeline has no input `%s`", port)
 	}
 	p.ctx.IngestNS, p.latest = p.now, p.now
-	receive(&p.ctx, e)
+	receive(&p.ctx, v, meta)
 	p.now++
 	return nil
 }
 
 func (p *player) output(port string) graph.Output {
 	file := filepath.Join(expectedFolder, strings.ReplaceAll(url.PathEscape(port), ".", "%2E")+extension)
-	return graph.Output{Receive: func(ctx *event.Context, e event.Event) {
+	return graph.Output{Receive: func(ctx *event.Context, v, meta value.Value) {
 		if p.Meta {
 			both := ctx.Arena.NewRecord(2)
-			if both.Set("event", e.Value); e.Meta.IsNull() {
-				e.Meta = ctx.Arena.NewRecord(0).Value()
+			if both.Set("event", v); meta.IsNull() {
+				meta = ctx.Arena.NewRecord(0).Value()
 			}
-			both.Set("meta", e.Meta)
-			e.Value = both.Value()
+			both.Set("meta", meta)
+			v = both.Value()
 		}
-		p.note(file, e.Value)
+		p.note(file, v)
 	}}
 }
 
 func (p *player) reject(v value.Value, cause error) {
-	p.note(rejectedFile, event.Failure(&p.ctx, event.Event{Value: v}, cause).Value)
+	p.note(rejectedFile, event.Failure(&p.ctx, v, cause))
 }
 
 func (p *player) note(file string, v value.Value) {

@@ -44,7 +44,7 @@ func (n *entry) handle(w *worker, b *connector.Batch) {
 			if remark.Stage == connector.Decoding {
 				b.Stream.NoteFault(f.Line, remark.Fault)
 			}
-			n.fail(w, b.Data(f), remark.Stage, remark.Fault, SinkRoute(remark.Stage, b.Note(remark)))
+			n.fail(w, b.Data(f), remark.Stage, remark.Fault, func() string { return SinkRoute(remark.Stage, b.Note(remark)) })
 			continue
 		}
 		n.input.Now, n.input.Peer = ctx.IngestNS, remark.Origin.Host
@@ -52,7 +52,7 @@ func (n *entry) handle(w *worker, b *connector.Batch) {
 		if err != nil {
 			if !errors.Is(err, codec.ErrNoEvent) {
 				b.Stream.NoteFault(f.Line, err)
-				n.fail(w, b.Data(f), connector.Decoding, err, w.eventRoute(toDecoder, n.Name, "", event.Event{Meta: n.meta(w)}))
+				n.fail(w, b.Data(f), connector.Decoding, err, func() string { return w.eventRoute(toDecoder, n.Name, "", event.Event{Meta: n.meta(w)}) })
 			}
 			continue
 		}
@@ -65,7 +65,7 @@ func (n *entry) handle(w *worker, b *connector.Batch) {
 			(*tap)(ctx, "out", event.Event{Value: v, Meta: meta})
 		}
 		if n.out != nil {
-			n.out(ctx, event.Event{Value: v, Meta: meta})
+			n.out(ctx, v, meta)
 		}
 	}
 	n.Counters.EventsIn.Add(int64(decoded))
@@ -100,28 +100,28 @@ func (n *entry) decoder(s *connector.Stream) codec.Decoder {
 }
 
 // fail sends bytes that could not be decoded, encoded or delivered to the connector's `err` port.
-func (n *entry) fail(w *worker, data []byte, stage connector.Stage, cause error, route string) {
+func (n *entry) fail(w *worker, data []byte, stage connector.Stage, cause error, route func() string) {
 	n.Counters.Rejected[stage].Add(1)
 	if n.err == nil {
-		w.reject(n.Node, stage, bytes.Clone(data), cause.Error(), route)
+		w.reject(n.Node, stage, bytes.Clone(data), cause.Error(), route())
 		return
 	}
 	if answer, brings := errors.AsType[*event.Answer](cause); brings {
-		n.err(&w.ctx, answer.Event)
+		n.err(&w.ctx, answer.Event.Value, answer.Event.Meta)
 		return
 	}
 	payload := value.Bytes(data)
 	if text, repaired := w.arena.ValidUTF8(value.Borrow(data)); !repaired {
 		payload = value.String(text)
 	}
-	failure := event.Failure(&w.ctx, event.Event{Value: payload}, cause)
-	message, _ := failure.Value.Get("error")
-	record, meta := failure.Value.Record(), w.arena.NewRecord(1)
+	failure := event.Failure(&w.ctx, payload, cause)
+	message, _ := failure.Get("error")
+	record, meta := failure.Record(), w.arena.NewRecord(1)
 	record.Set("source", value.String(n.Flow+"::"+n.Name))
 	record.Set("stage", value.String(stage.String()))
 	if w.frame != nil && w.frame.Line > 0 {
 		record.Set("line", value.Int(w.frame.Line))
 	}
 	meta.Set("error", message)
-	n.err(&w.ctx, event.Event{Value: failure.Value, Meta: meta.Value()})
+	n.err(&w.ctx, failure, meta.Value())
 }

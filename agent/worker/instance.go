@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"temblor/codec/value"
 	"temblor/pipeline/connector"
 	"temblor/pipeline/event"
 	"temblor/pipeline/graph"
@@ -69,13 +70,13 @@ func (i *Instance) output(name string) graph.Output {
 			return graph.Output{} // so that the graph rejects these events, with their cause
 		}
 	}
-	return graph.Output{Healthy: p.healthy, Receive: func(ctx *event.Context, e event.Event) {
+	return graph.Output{Healthy: p.healthy, Receive: func(ctx *event.Context, v, meta value.Value) {
 		if tap := i.node.Tap.Load(); tap != nil {
-			(*tap)(ctx, p.name, e)
+			(*tap)(ctx, p.name, event.Event{Value: v, Meta: meta})
 		}
 		if p.next != nil {
 			*count++
-			p.next(ctx, e)
+			p.next(ctx, v, meta)
 		}
 	}}
 }
@@ -91,12 +92,12 @@ func (p *port) healthy() bool {
 
 func (i *Instance) input(name string) event.Receiver {
 	receive, w := i.graph.Input(name), i.worker
-	return func(ctx *event.Context, e event.Event) {
+	return func(ctx *event.Context, v, meta value.Value) {
 		outer, before := w.inside, i.emitted+i.rejected
 		if w.inside = i; outer == nil {
 			w.outermost.Pipeline, w.outermost.Port = i.pipeline, name
 		}
-		receive(ctx, e)
+		receive(ctx, v, meta)
 		w.inside = outer
 		if i.entered++; i.emitted+i.rejected == before {
 			i.filtered++

@@ -5,6 +5,7 @@ import (
 
 	"temblor/codec"
 	"temblor/codec/frame"
+	"temblor/codec/value"
 	"temblor/pipeline/connector"
 	"temblor/pipeline/event"
 )
@@ -48,9 +49,9 @@ func (w *worker) packer(s *Sink) *packer {
 }
 
 func (p *packer) input(port string) event.Receiver {
-	return func(ctx *event.Context, e event.Event) {
+	return func(ctx *event.Context, v, meta valuv) {
 		if tap := p.sink.Tap.Load(); tap != nil {
-			(*tap)(ctx, port, e)
+			(*tap)(ctx, port, event.Event{Value: v, Meta: meta})
 		}
 		w := p.worker
 		if p.parcel != nil && (p.parcel.Size() >= fullParcel || p.parcel.Len() >= fullMessages) && !p.continues(ctx.Batch) {
@@ -61,12 +62,12 @@ func (p *packer) input(port string) event.Receiver {
 		if p.parcel == nil {
 			p.parcel = p.sink.Outlet.NewParcel(p.lastSize)
 		}
-		if err := p.pack(ctx, port, e); err == nil {
+		if err := p.pack(ctx, port, v, meta); err == nil {
 			p.events++
 		} else if !errors.Is(err, codec.ErrNoEvent) {
 			from := w.shipment
-			from.Note = []byte(w.eventRoute(toSink, p.sink.Name, port, e))
-			p.sink.Outlet.Reject(w.render(e.Value), connector.Encoding, err, from)
+			from.Note = []byte(w.eventRoute(toSink, p.sink.Name, port, event.Event{Value: v, Meta: meta}))
+			p.sink.Outlet.Reject(w.render(v), connector.Encoding, err, from)
 		}
 	}
 }
@@ -78,10 +79,10 @@ const (
 	fullMessages = 16384
 )
 
-func (p *packer) pack(ctx *event.Context, port string, e event.Event) (err error) {
+func (p *packer) pack(ctx *event.Context, port string, v, meta value.Value) (err error) {
 	encoder := p.encoder
 	if p.addresser != nil {
-		if p.envelope, err = p.addresser.Address(p.envelope[:0], port, ctx, e); err != nil {
+		if p.envelope, err = p.addresser.Address(p.envelope[:0], port, ctx, event.Event{Value: v, Meta: meta}); err != nil {
 			return err
 		}
 		if p.picker != nil {
@@ -91,12 +92,12 @@ func (p *packer) pack(ctx *event.Context, port string, e event.Event) (err error
 		}
 	}
 	if p.writer != nil {
-		if p.scratch, err = encoder.Encode(p.scratch[:0], e.Value); err != nil {
+		if p.scratch, err = encoder.Encode(p.scratch[:0], v); err != nil {
 			return err
 		}
 		return p.writer.Write(p.scratch, ctx.IngestNS)
 	}
-	buffer, err := encoder.Encode(p.parcel.Buffer(), e.Value)
+	buffer, err := encoder.Encode(p.parcel.Buffer(), v)
 	if err != nil {
 		return err
 	}

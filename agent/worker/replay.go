@@ -148,33 +148,33 @@ func (w *worker) replay(l *deadletter.Letter) (entered bool) {
 	}
 
 	stored, input := exact.New(w.group.Limits), codec.Input{Arena: &w.arena}
-	ingestNS, meta := exact.Open(value.View(r.envelope))
+	ingestNS, storedMeta := exact.Open(value.View(r.envelope))
 	w.ctx.IngestNS, w.ctx.Origin, input.Now = ingestNS, nil, ingestNS
 	v, err := stored.NewDecoder(codec.Demand{}).Decode(value.View(r.event), &input)
 	if err != nil {
 		return false
 	}
-	e := event.Event{Value: v, Meta: stored.Meta(&w.arena, meta)}
+	meta := stored.Meta(&w.arena, storedMeta)
 	switch r.kind {
 	case toSink:
 		if sink != nil {
-			sink.input(r.port)(&w.ctx, e)
+			sink.input(r.port)(&w.ctx, v, meta)
 		}
 		return sink != nil
 	case toPipeline:
 		for p, instance := range w.instances {
 			if named(p.Node) && instance.graph.Input(r.port) != nil {
-				instance.input(r.port)(&w.ctx, e)
+				instance.input(r.port)(&w.ctx, v, meta)
 				return true
 			}
 		}
 	case toDecoder:
 		for _, n := range w.entries {
 			if named(n.Node) && n.out != nil {
-				if e.Value, err = n.Codec.NewDecoder(n.demand).Decode(l.Data, &input); err == nil {
-					n.out(&w.ctx, e)
+				if v, err = n.Codec.NewDecoder(n.demand).Decode(l.Data, &input); err == nil {
+					n.out(&w.ctx, v, meta)
 				} else if !errors.Is(err, codec.ErrNoEvent) {
-					n.fail(w, l.Data, connector.Decoding, err, l.Route)
+					n.fail(w, l.Data, connector.Decoding, err, func() string { return l.Route })
 				}
 				return true
 			}

@@ -55,10 +55,9 @@ func (w *worker) fanOut(targets []Target) event.Receiver {
 	if rest == nil {
 		return first
 	}
-	return func(ctx *event.Context, e event.Event) {
-		e.Share()
-		first(ctx, e)
-		rest(ctx, e)
+	return func(ctx *event.Context, v, meta value.Value) {
+		first(ctx, v.Share(), meta.Share())
+		rest(ctx, v, meta)
 	}
 }
 
@@ -75,15 +74,15 @@ func (w *worker) receiver(t Target) event.Receiver {
 			return receive
 		}
 		send = func(ctx *event.Context, e event.Event) error {
-			receive(ctx, e)
+			receive(ctx, e.Value, e.Meta)
 			return nil
 		}
 	}
 	send = t.Pipe.Filtered(send)
-	return func(ctx *event.Context, e event.Event) {
-		if err := send(ctx, e); err != nil {
+	return func(ctx *event.Context, v, meta value.Value) {
+		if err := send(ctx, event.Event{Value: v, Meta: meta}); err != nil {
 			t.From.Counters.Rejected[connector.Evaluating].Add(1)
-			w.reject(t.From, connector.Evaluating, w.render(e.Value), err.Error(), "")
+			w.reject(t.From, connector.Evaluating, w.render(v), err.Error(), "")
 		}
 	}
 }

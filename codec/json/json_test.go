@@ -14,6 +14,7 @@ import (
 
 	"temblor/codec"
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 var limits = codec.DefaultLimits()
@@ -231,13 +232,13 @@ func TestMarksAgreeWithABytewiseScan(t *testing.T) {
 			}
 		}
 		for _, marker := range []func([]byte, string){mark, markPortably} {
-			marks := make([]byte, marksSize(size))
+			marks := make([]byte, vector.MarksSize(size))
 			marker(marks, string(text))
 			for i, want := size, size; i >= 0; i-- {
 				if i < size && (text[i] < ' ' || text[i] > 0x7f || text[i] == '"' || text[i] == '\\') {
 					want = i
 				}
-				if got, scanned := nextMark(&marks[0], i), nextSpecial(string(text), i); got != want || scanned != want || nextSpecialPortably(string(text), i) != want {
+				if got, scanned := vector.MarksIn(marks).Next(i), nextSpecial(string(text), i); got != want || scanned != want || nextSpecialPortably(string(text), i) != want {
 					t.Fatalf("from %d in %q: mark at %d and %d, want %d", i, text, got, scanned, want)
 				}
 			}

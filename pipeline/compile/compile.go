@@ -71,7 +71,8 @@ type Result struct {
 // Script runs a script. Like the other two kinds of program, it returns a [*syntax.Error] if it
 // fails, and otherwise a result that may borrow from the arena and the frame. A result that is the
 // frame's Event itself is not marked as shared; anything else that two holders could change is.
-type Script func(f *Frame) (Result, error)
+// The Result is the frame's, until its next run.
+type Script func(f *Frame) (*Result, error)
 
 // Expression evaluates an expression.
 type Expression func(f *Frame) (value.Value, error)
@@ -82,15 +83,16 @@ type Predicate func(f *Frame) (bool, error)
 // NewScript compiles a script.
 func NewScript(p *tree.Program, options Options) Script {
 	body := newCompiler(p, options).whole(p)
-	return func(f *Frame) (Result, error) {
+	return func(f *Frame) (*Result, error) {
 		f.spent = spending{}
 		switch v, ok := body(f); {
 		case ok:
-			return Result{Value: v, Port: "out"}, nil
+			f.emitted.Value, f.emitted.Port, f.emitted.Dropped = v, "out", false
+			return &f.emitted, nil
 		case f.signal == ended:
-			return f.emitted, nil
+			return &f.emitted, nil
 		default:
-			return Result{}, f.err
+			return nil, f.err
 		}
 	}
 }

@@ -49,7 +49,7 @@ func (c *compiler) emit(e *tree.Emit) eval {
 			return value.Null(), false
 		}
 		if v, ok := result(f); ok {
-			f.signal, f.emitted = ended, Result{Value: v, Port: name}
+			f.signal, f.emitted.Value, f.emitted.Port, f.emitted.Dropped = ended, v, name, false
 		}
 		return value.Null(), false
 	}

@@ -55,7 +55,7 @@ func mustWorker(t testing.TB, text string) *worker {
 	return newWorker(p, compile.Options{})
 }
 
-func (w *worker) run(t testing.TB, input string) (compile.Result, error) {
+func (w *worker) run(t testing.TB, input string) (*compile.Result, error) {
 	ctx := w.frame.Context
 	if w.wasteful {
 		ctx.Arena, w.buffer = new(value.Arena), nil
@@ -79,7 +79,7 @@ func show(v value.Value) string {
 	return string(text)
 }
 
-func showResult(r compile.Result, err error) string {
+func showResult(r *compile.Result, err error) string {
 	switch {
 	case err != nil:
 		return "failure"

@@ -77,7 +77,7 @@ func (h *Hold) Take(other *Hold) {
 func (h *Hold) Emit(ctx *Context, next Receiver, e Event) {
 	outer, derived := ctx.acks, ctx.derived
 	ctx.acks, ctx.derived = h.acks, true
-	next(ctx, e)
+	next(ctx, e.Value, e.Meta)
 	ctx.acks, ctx.derived = outer, derived
 }
 

@@ -27,8 +27,9 @@ func (e *Event) Share() {
 // Keep returns a copy that outlives the call it arrived in.
 func (e Event) Keep() Event { return Event{value.Keep(e.Value), value.Keep(e.Meta)} }
 
-// Receiver takes an event, which it may change unless it is shared, until it returns.
-type Receiver func(ctx *Context, e Event)
+// Receiver takes an event, which it may change unless it is shared, until it returns. The two parts
+// come separately as Go copies a struct of their size through memory, which stalls the CPU at each call.
+type Receiver func(ctx *Context, v, meta value.Value)
 
 // Origin says where an event entered.
 type Origin struct {
@@ -68,11 +69,11 @@ func (c *Context) NewBatch() uint64 {
 	return c.batches
 }
 
-// Failure returns the event that an `err` port carries: {"error": cause, "event": payload}.
-func Failure(ctx *Context, e Event, cause error) Event {
+// Failure returns what an `err` port carries for a payload: {"error": cause, "event": payload}.
+func Failure(ctx *Context, payload value.Value, cause error) value.Value {
 	r := ctx.Arena.NewRecord(2)
 	message, _ := ctx.Arena.ValidUTF8(cause.Error())
 	r.Set("error", value.String(message))
-	r.Set("event", e.Value)
-	return Event{Value: r.Value(), Meta: e.Meta}
+	r.Set("event", payload)
+	return r.Value()
 }

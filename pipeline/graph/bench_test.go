@@ -22,7 +22,7 @@ func feeder(tb testing.TB, query string) (send func(host int), emitted *int) {
 	tb.Helper()
 	emitted = new(int)
 	instance, err := mustLoad(tb, query).Start("p", func(string) graph.Output {
-		return graph.Output{Receive: func(*event.Context, event.Event) { *emitted++ }}
+		return graph.Output{Receive: func(*event.Context, value.Value, value.Value) { *emitted++ }}
 	})
 	if err != nil {
 		tb.Fatal(err)
@@ -38,7 +38,7 @@ func feeder(tb testing.TB, query string) (send func(host int), emitted *int) {
 		if err != nil {
 			tb.Fatal(err)
 		}
-		in(ctx, event.Event{Value: v})
+		in(ctx, v, value.Null())
 		ctx.Arena.Reset()
 	}, emitted
 }

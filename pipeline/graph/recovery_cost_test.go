@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"temblor/codec/value"
-	"temblor/pipeline/event"
 	"temblor/pipeline/journal"
 )
 
@@ -36,7 +35,7 @@ func stepper(tb testing.TB, query string, size int) (s *session, step func() []b
 	send := func(events int) {
 		for range events {
 			buffer, next = strconv.AppendInt(buffer[:0], next, 10), next+1
-			s.Input("in")(s.ctx, event.Event{Value: value.String(value.Borrow(buffer))})
+			s.Input("in")(s.ctx, value.String(value.Borrow(buffer)), value.Null())
 			s.ctx.Arena.Reset()
 		}
 	}

@@ -102,20 +102,20 @@ func (s *script) start(w *wiring) running {
 			next = w.port(port).receive
 			ports[port] = next
 		}
-		next(ctx, e)
+		next(ctx, e.Value, e.Meta)
 	}
 	receivers, stateful := map[string]event.Receiver{}, false
 	for port, program := range s.sections {
 		stateful = stateful || program.Stateful
 		run := compile.NewScript(program, w.compiling())
-		receivers[port] = func(ctx *event.Context, e event.Event) {
-			frame.Context, frame.Event, frame.Meta = ctx, e.Value, e.Meta
+		receivers[port] = func(ctx *event.Context, v, meta value.Value) {
+			frame.Context, frame.Event, frame.Meta = ctx, v, meta
 			switch result, err := run(frame); {
 			case err != nil:
-				fail(ctx, event.Event{Value: e.Value, Meta: frame.Meta}, err)
+				fail(ctx, event.Event{Value: v, Meta: frame.Meta}, err)
 			case result.Dropped:
 			case result.Port == OutPort:
-				out(ctx, event.Event{Value: result.Value, Meta: frame.Meta})
+				out(ctx, result.Value, frame.Meta)
 			default:
 				emitTo(ctx, result.Port, event.Event{Value: result.Value, Meta: frame.Meta})
 			}

@@ -33,8 +33,8 @@ func (s *selector) grouper(take taker) event.Receiver {
 	for _, part := range s.groups {
 		g.parts = append(g.parts, compile.NewExpression(part.program, s.compile))
 	}
-	return func(ctx *event.Context, e event.Event) {
-		g.event.Value, g.event.Meta = e.Value, e.Meta
+	return func(ctx *event.Context, v, meta value.Value) {
+		g.event.Value, g.event.Meta = v, meta
 		g.receive(ctx, &g.event)
 	}
 }

@@ -51,26 +51,26 @@ func (s *selector) filter(where *resolve.Program, next event.Receiver) event.Rec
 	if s.groups != nil {
 		frame = &compile.Frame{Aggregates: frame.Aggregates} // it must not see the last event's group
 	}
-	return func(ctx *event.Context, e event.Event) {
-		frame.Context, frame.Event, frame.Meta = ctx, e.Value, e.Meta
+	return func(ctx *event.Context, v, meta value.Value) {
+		frame.Context, frame.Event, frame.Meta = ctx, v, meta
 		if ok, err := holds(frame); ok {
-			next(ctx, event.Event{Value: frame.Event, Meta: frame.Meta})
+			next(ctx, frame.Event, frame.Meta)
 		} else if err != nil {
-			s.fail(ctx, e, err)
+			s.fail(ctx, event.Event{Value: v, Meta: meta}, err)
 		}
 	}
 }
 
-func (s *selector) receive(ctx *event.Context, e event.Event) {
-	if err := s.emit(ctx, e); err != nil {
-		s.fail(ctx, e, err)
+func (s *selector) receive(ctx *event.Context, v, meta value.Value) {
+	if err := s.emit(ctx, v, meta); err != nil {
+		s.fail(ctx, event.Event{Value: v, Meta: meta}, err)
 	}
 }
 
 // emit evaluates the target, and passes it on if `having` accepts it.
-func (s *selector) emit(ctx *event.Context, e event.Event) error {
+func (s *selector) emit(ctx *event.Context, v, meta value.Value) error {
 	f := &s.frame
-	f.Context, f.Event, f.Meta = ctx, e.Value, e.Meta
+	f.Context, f.Event, f.Meta = ctx, v, meta
 	v, err := s.result(f)
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (s *selector) emit(ctx *event.Context, e event.Event) error {
 			return err
 		}
 	}
-	s.next(ctx, event.Event{Value: v, Meta: e.Meta})
+	s.next(ctx, v, meta)
 	return nil
 }
 
@@ -89,7 +89,7 @@ func (s *selector) emitForGroup(ctx *event.Context, e *event.Event, group []valu
 	if err := s.setGroup(ctx, group); err != nil {
 		return err
 	}
-	return s.emit(ctx, *e)
+	return s.emit(ctx, e.Value, e.Meta)
 }
 
 // placed gives a fault in the grouping of an event a position.

@@ -63,7 +63,7 @@ func start(t testing.TB, plan *graph.Plan, errConnected bool) *session {
 			return graph.Output{}
 		}
 		return graph.Output{
-			Receive: func(_ *event.Context, e event.Event) { s.lines = append(s.lines, port+": "+s.encode(e.Value)) },
+			Receive: func(_ *event.Context, v, _ value.Value) { s.lines = append(s.lines, port+": "+s.encode(v)) },
 			Healthy: func() bool { return !s.down[port] },
 		}
 	})
@@ -91,7 +91,7 @@ func (s *session) send(text string) {
 		}
 		return v
 	}
-	s.Input(s.port)(s.ctx, event.Event{Value: parse(buffer[:len(text)]), Meta: parse(buffer[len(text):])})
+	s.Input(s.port)(s.ctx, parse(buffer[:len(text)]), parse(buffer[len(text):]))
 	s.ctx.Arena.Reset()
 	clear(buffer)
 }

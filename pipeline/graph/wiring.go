@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"temblor/codec/value"
 	"temblor/pipeline/compile"
 	"temblor/pipeline/event"
 )
@@ -92,10 +93,12 @@ func (w *wiring) output(port string) route {
 
 func (w *wiring) unconnected(port string) route {
 	if port != ErrPort {
-		return route{receive: func(*event.Context, event.Event) {}}
+		return route{receive: func(*event.Context, value.Value, value.Value) {}}
 	}
 	reject := w.rejecter()
-	return route{receive: func(ctx *event.Context, e event.Event) { reject(ctx, e, ErrUnconnected) }}
+	return route{receive: func(ctx *event.Context, v, meta value.Value) {
+		reject(ctx, event.Event{Value: v, Meta: meta}, ErrUnconnected)
+	}}
 }
 
 // port returns the route to everything that is wired to one of the node's ports.
@@ -125,10 +128,9 @@ func (w *wiring) port(name string) route {
 	case len(receivers) == 1:
 		joined.receive = receivers[0]
 	default:
-		joined.receive = func(ctx *event.Context, e event.Event) {
-			e.Share()
+		joined.receive = func(ctx *event.Context, v, meta value.Value) {
 			for _, receive := range receivers {
-				receive(ctx, e)
+				receive(ctx, v.Share(), meta.Share())
 			}
 		}
 	}
@@ -162,6 +164,6 @@ func (w *wiring) failure() failure {
 		return w.rejecter()
 	}
 	return func(ctx *event.Context, e event.Event, cause error) {
-		nearest.receive(ctx, event.Failure(ctx, e, cause))
+		nearest.receive(ctx, event.Failure(ctx, e.Value, cause), e.Meta)
 	}
 }

@@ -48,8 +48,8 @@ type member struct {
 	inner []member
 }
 
-func (b *batch) receive(ctx *event.Context, e event.Event) {
-	b.members = append(b.members, member{e.Keep(), ctx.IngestNS, slices.Clone(b.batches.membersOf(e.Value))})
+func (b *batch) receive(ctx *event.Context, v, meta value.Value) {
+	b.members = append(b.members, member{event.Event{Value: v, Meta: meta}.Keep(), ctx.IngestNS, slices.Clone(b.batches.membersOf(v))})
 	b.hold.Add(ctx)
 	if len(b.members) == b.Count {
 		b.Flush(ctx)
@@ -123,8 +123,8 @@ func (b *Batches) membersOf(v value.Value) []member {
 
 // Unpack returns a receiver that gives next the members of a batch, and any other event as it is.
 func (b *Batches) Unpack(next event.Receiver) event.Receiver {
-	return func(ctx *event.Context, e event.Event) {
-		whole := member{e, ctx.IngestNS, b.membersOf(e.Value)}
+	return func(ctx *event.Context, v, meta value.Value) {
+		whole := member{event.Event{Value: v, Meta: meta}, ctx.IngestNS, b.membersOf(v)}
 		outer := ctx.Batch
 		if whole.inner != nil {
 			ctx.Batch = ctx.NewBatch()
@@ -137,7 +137,7 @@ func (b *Batches) Unpack(next event.Receiver) event.Receiver {
 func (m *member) unpack(ctx *event.Context, next event.Receiver) {
 	if m.inner == nil {
 		ctx.IngestNS = m.ingestNS
-		next(ctx, m.Event)
+		next(ctx, m.Value, m.Meta)
 	}
 	for i := range m.inner {
 		m.inner[i].unpack(ctx, next)

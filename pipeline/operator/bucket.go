@@ -21,14 +21,14 @@ func (*bucketSettings) define() Definition {
 	return Definition{Outputs: []string{outPort, overflowPort}, ReadsMeta: true, Start: func(w Wiring) Node {
 		b := &bucket{classes: map[string]*class{}}
 		out, overflow := w.Port(outPort).Receive, w.Port(overflowPort).Receive
-		return Node{State: b, Receive: func(ctx *event.Context, e event.Event) {
-			switch admitted, err := b.admit(e.Meta, ctx.IngestNS); {
+		return Node{State: b, Receive: func(ctx *event.Context, v, meta value.Value) {
+			switch admitted, err := b.admit(meta, ctx.IngestNS); {
 			case err != nil:
-				w.Fail(ctx, e, err)
+				w.Fail(ctx, event.Event{Value: v, Meta: meta}, err)
 			case admitted:
-				out(ctx, e)
+				out(ctx, v, meta)
 			default:
-				overflow(ctx, e)
+				overflow(ctx, v, meta)
 			}
 		}}
 	}}

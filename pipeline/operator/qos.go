@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"temblor/codec/config"
+	"temblor/codec/value"
 	"temblor/pipeline/event"
 	"temblor/pipeline/journal"
 )
@@ -37,14 +38,14 @@ func (s *shedding) definition(newGate func() (gate, journal.Part)) Definition {
 			return Node{Receive: out.Receive} // the sink itself pushes back
 		}
 		admit, state := newGate()
-		return Node{State: state, Healthy: overflow.Healthy, Receive: func(ctx *event.Context, e event.Event) {
+		return Node{State: state, Healthy: overflow.Healthy, Receive: func(ctx *event.Context, v, meta value.Value) {
 			switch {
 			case admit(ctx.IngestNS, out.Healthy()):
-				out.Receive(ctx, e)
+				out.Receive(ctx, v, meta)
 			case overflow.Connected || s.Method == "discard":
-				overflow.Receive(ctx, e)
+				overflow.Receive(ctx, v, meta)
 			default:
-				w.Reject(ctx, e, errShed)
+				w.Reject(ctx, event.Event{Value: v, Meta: meta}, errShed)
 			}
 		}}
 	}}
@@ -140,22 +141,22 @@ func (r *roundRobin) define() Definition {
 			}
 		}
 		overflow, turn := w.Port(overflowPort), 0
-		receive := func(ctx *event.Context, e event.Event) {
+		receive := func(ctx *event.Context, v, meta value.Value) {
 			for range ports {
 				port := &ports[turn]
 				if turn = (turn + 1) % len(ports); port.Healthy() {
-					port.Receive(ctx, e)
+					port.Receive(ctx, v, meta)
 					return
 				}
 			}
 			if overflow.Connected || len(ports) == 0 {
-				overflow.Receive(ctx, e)
+				overflow.Receive(ctx, v, meta)
 				return
 			}
 			// With nowhere else to go, the event waits for a sink, which pushes back.
 			port := &ports[turn]
 			turn = (turn + 1) % len(ports)
-			port.Receive(ctx, e)
+			port.Receive(ctx, v, meta)
 		}
 		state := journal.Numbers(func() bool { return turn >= 0 && turn < max(1, len(ports)) }, &turn)
 		return Node{State: state, Receive: receive, Healthy: func() bool {

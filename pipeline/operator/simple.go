@@ -22,12 +22,12 @@ func (*counter) define() Definition {
 	return Definition{Outputs: []string{outPort}, Start: func(w Wiring) Node {
 		out, countKey, eventKey := w.Port(outPort).Receive, value.NewKey("count"), value.NewKey("event")
 		var count int64
-		return Node{State: journal.Numbers(nil, &count), Receive: func(ctx *event.Context, e event.Event) {
+		return Node{State: journal.Numbers(nil, &count), Receive: func(ctx *event.Context, v, meta value.Value) {
 			count++
 			record := ctx.Arena.NewRecord(2)
 			record.Add(&countKey, value.Int(count))
-			record.Add(&eventKey, e.Value)
-			out(ctx, event.Event{Value: record.Value(), Meta: e.Meta})
+			record.Add(&eventKey, v)
+			out(ctx, record.Value(), meta)
 		}}
 	}}
 }
@@ -41,20 +41,20 @@ func (h *history) define() Definition {
 	return Definition{Outputs: []string{outPort}, ReadsMeta: true, Start: func(w Wiring) Node {
 		out := w.Port(outPort).Receive
 		var seen int64
-		return Node{State: journal.Numbers(nil, &seen), Receive: func(ctx *event.Context, e event.Event) {
+		return Node{State: journal.Numbers(nil, &seen), Receive: func(ctx *event.Context, v, meta value.Value) {
 			// Tremor's event ids: the source, the stream, and two counters.
 			entry := value.String(ctx.Arena.Commit(fmt.Appendf(ctx.Arena.Spare(), "evt: %s(0:0:%d:%[2]d)", h.Op, seen)))
 			seen++
-			meta := ctx.Arena.NewRecord(1)
-			if e.Meta.Record() != nil {
-				meta = e.Meta.Record().Own(ctx.Arena)
+			record := ctx.Arena.NewRecord(1)
+			if meta.Record() != nil {
+				record = meta.Record().Own(ctx.Arena)
 			}
-			if entries, _ := meta.OwnField(h.Name); entries.Array() != nil {
+			if entries, _ := record.OwnField(h.Name); entries.Array() != nil {
 				entries.Array().Append(entry)
 			} else {
-				meta.Set(h.Name, ctx.Arena.ArrayOf(entry))
+				record.Set(h.Name, ctx.Arena.ArrayOf(entry))
 			}
-			out(ctx, event.Event{Value: e.Value, Meta: meta.Value()})
+			out(ctx, v, record.Value())
 		}}
 	}}
 }

@@ -230,7 +230,7 @@ func (r *runner) evaluate(e syntax.Expr, l label) (value.Value, bool) {
 	if e == nil {
 		return value.Null(), true
 	}
-	var result compile.Result
+	var result *compile.Result
 	program, err := r.scope.Script(append(slices.Clip(r.setup), &syntax.ExprStmt{Expr: e}), resolve.Options{})
 	if err == nil {
 		ctx := &event.Context{Arena: new(value.Arena), Limits: r.Limits, IngestNS: time.Now().UnixNano(), Instance: r.Instance}
@@ -239,8 +239,9 @@ func (r *runner) evaluate(e syntax.Expr, l label) (value.Value, bool) {
 	}
 	if err != nil {
 		r.fail(l.name, syntax.Report(err))
+		return value.Null(), false
 	}
-	return result.Value, err == nil
+	return result.Value, true
 }
 
 func (r *runner) judge(at syntax.Node, outcome value.Value, l label) {

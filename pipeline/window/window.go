@@ -306,12 +306,12 @@ type closing struct {
 }
 
 // deliverClosing emits a window and passes it up the chain, while the context stands for its events.
-func (c *Chain) deliverClosing(ctx *event.Context, trigger event.Event) {
+func (c *Chain) deliverClosing(ctx *event.Context, _, triggerMeta value.Value) {
 	closing := c.closing // the next level may close, too
 	if closing.up.row != 0 {
 		outer := ctx.Arena
 		ctx.Arena = &c.arena
-		c.closed.Window, c.closed.Meta, c.closed.Group = closing.level.Name, trigger.Meta.Share(), c.closed.Group[:0]
+		c.closed.Window, c.closed.Meta, c.closed.Group = closing.level.Name, triggerMeta.Share(), c.closed.Group[:0]
 		for key := (keyReader{c.keys[closing.id], ctx.Arena}); key.rest != ""; {
 			c.closed.Group = append(c.closed.Group, key.value())
 		}

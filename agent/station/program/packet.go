@@ -216,7 +216,7 @@ func (p *Program) unpack(ctx *event.Context, packet task.Packet, in input) (even
 		if in.withMeta {
 			e.Meta = p.codec.Meta(ctx.Arena, meta)
 		}
-		if in.receive(ctx, e); cancelled(ctx) {
+		if in.receive(ctx, e.Value, e.Meta); cancelled(ctx) {
 			break
 		}
 		events++

@@ -165,8 +165,8 @@ func (p *Program) Keep(packet task.Packet, reason string) {
 		}
 	} else {
 		ctx := &event.Context{Arena: new(value.Arena)}
-		_, _ = p.unpack(ctx, packet, input{decoder: p.codec.NewDecoder(codec.Demand{}), receive: func(_ *event.Context, e event.Event) {
-			text, _ := json.Append(nil, e.Value, json.Style{}, p.agent.Limits)
+		_, _ = p.unpack(ctx, packet, input{decoder: p.codec.NewDecoder(codec.Demand{}), receive: func(_ *event.Context, v, _ value.Value) {
+			text, _ := json.Append(nil, v, json.Style{}, p.agent.Limits)
 			letters = append(letters, p.letter(to, connector.Delivering, text, reason))
 		}})
 	}
