@@ -38,6 +38,15 @@ type Confirmer interface {
 	Confirm(urgent bool) (bytes int, lost error)
 }
 
+// Prompt is a Confirmer that can mostly send without waiting. The worker that made a parcel then
+// sends it too, which saves waking another thread and moving the bytes to its core.
+type Prompt interface {
+	Confirmer
+	// TrySend never waits. If done, the request is Sent, and so many more bytes are confirmed.
+	// Otherwise the next call is Send with the same request, which carries on where this stopped.
+	TrySend(r *Request) (confirmed int, done bool)
+}
+
 // ErrHungUp is a Confirmer's cause for a Retry that it did not attempt, because it has a loss to report
 // first. It does not count as a failure.
 var ErrHungUp = errors.New("the connection has ended")

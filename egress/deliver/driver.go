@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"temblor/pipeline/connector"
@@ -19,6 +20,11 @@ func Run(ctx context.Context, env *connector.Env, out *connector.Outlet, t Trans
 	defer d.timer.Stop()
 	if d.confirmer, _ = t.(Confirmer); d.Concurrency > 1 {
 		d.answers = make(chan answer, d.Concurrency)
+	}
+	d.mu.Lock() // and never unlocked, so that a late courier finds it taken
+	if d.prompt, _ = t.(Prompt); d.prompt != nil {
+		out.SetCourier(new(d.courier))
+		defer out.SetCourier(nil)
 	}
 	for ctx.Err() == nil {
 		now := d.now()
@@ -51,6 +57,11 @@ type driver struct {
 	began     time.Time
 	timer     *time.Timer
 	armed     instant
+
+	// mu is held by Run except while it waits, when a courier may take its place.
+	mu     sync.Mutex
+	prompt Prompt
+	begun  *Request // what a courier left for Run to finish
 }
 
 type answer struct {
@@ -118,32 +129,76 @@ func (d *driver) check() {
 	}
 }
 
-func (d *driver) wait(ctx context.Context, now, due instant) {
-	checkAt := d.checkAt()
-	if due = min(due, checkAt); due != d.armed {
-		if d.armed = due; due == never {
-			d.timer.Stop()
-		} else {
-			d.timer.Reset(due - now)
-		}
+// courier is one turn of Run's loop on a worker's goroutine. It reports whether Run can sleep on.
+func (d *driver) courier() bool {
+	if !d.mu.TryLock() {
+		return false
 	}
-	ready := d.out.Ready()
+	defer d.mu.Unlock()
+	if d.begun != nil || d.waiting.count > 0 {
+		return false
+	}
+	now := d.now()
+	d.take(now)
+	r, _ := d.next(now)
+	if r == nil {
+		return false
+	}
+	confirmed, done := d.prompt.TrySend(r)
+	if !done {
+		d.begun = r
+		return false
+	}
+	d.finish(r, Result{Verdict: Sent}, now)
+	d.confirm(confirmed, nil, now)
+	d.arm(now, d.checkAt())
+	return d.waiting.count == 0 && d.out.Waiting() == 0 && !d.closed
+}
+
+// arm has the timer fire by due. An early firing is cheaper than moving the timer at each write.
+func (d *driver) arm(now, due instant) {
+	if due < d.armed {
+		d.armed = due
+		d.timer.Reset(due - now)
+	}
+}
+
+func (d *driver) wait(ctx context.Context, now, due instant) {
+	d.arm(now, min(due, d.checkAt()))
+	ready, closing := d.out.Ready(), d.closing
 	if !d.wants() {
 		ready = nil
 	}
+	var answered answer
+	var closed, hungUp, fired bool
+	d.mu.Unlock()
 	select {
 	case <-ready:
-	case <-d.closing:
-		d.closing = nil
-	case a := <-d.answers:
-		d.conclude(ctx, a)
+	case <-closing:
+		closed = true
+	case answered = <-d.answers:
 	case <-d.Hangups:
-		d.check()
+		hungUp = true
 	case <-d.timer.C:
-		if d.armed = never; due == checkAt {
+		fired = true
+	case <-ctx.Done():
+	}
+	d.mu.Lock()
+	if r := d.begun; r != nil {
+		d.begun = nil
+		d.start(ctx, r)
+	}
+	switch {
+	case closed:
+		d.closing = nil
+	case answered.request != nil:
+		d.conclude(ctx, answered)
+	case hungUp:
+		d.check()
+	case fired:
+		if d.armed = never; d.checkAt() <= d.now() {
 			d.check()
 		}
-	case <-ctx.Done():
 	}
 }
 

@@ -68,6 +68,15 @@ func (r *Request) AppendRuns(dst [][]byte) [][]byte {
 	return dst
 }
 
+// Run returns the payloads end to end, if there are any and they lie so.
+func (r *Request) Run() (run []byte, single bool) {
+	if len(r.spans) != 1 || r.size == 0 {
+		return nil, false
+	}
+	s := r.spans[0]
+	return s.parcel.Payloads(s.from, s.to), true
+}
+
 // Accept notes that messages from..to were delivered. Like Refuse, it may be called in any order, by
 // one goroutine at a time. The first word on a message stands, and takes effect when Send returns.
 func (r *Request) Accept(from, to int) {

@@ -99,6 +99,19 @@ func (s *session) Send(ctx context.Context, r *deliver.Request) deliver.Result {
 	return deliver.Result{Verdict: deliver.Sent}
 }
 
+// TrySend implements deliver.Prompt.
+func (s *session) TrySend(r *deliver.Request) (confirmed int, done bool) {
+	if s.conn == nil || s.endpoint != r.Endpoint || s.conn.framed || s.conn.wire.failure() != nil {
+		return 0, false
+	}
+	if run, single := r.Run(); !single || !s.conn.wire.writeAhead(run) {
+		return 0, false
+	}
+	// A loss is for Confirm to report, when the reader has hung up or the timer fires.
+	confirmed, _ = s.conn.confirm()
+	return confirmed, true
+}
+
 // Confirm implements deliver.Confirmer.
 func (s *session) Confirm(bool) (bytes int, lost error) {
 	if s.conn == nil {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,25 +23,41 @@ const stalledChecks = 8
 // message. So the wire makes that check itself, and counts only packets that go unanswered.
 type wire struct {
 	net.Conn
-	tcp               syscall.RawConn // nil for a Unix socket
+	raw               syscall.RawConn
+	tcp               bool
 	timeout           time.Duration
 	written, received atomic.Int64
 	failed            atomic.Pointer[error]
 
 	measure func(fd uintptr) // sets queued
-	queued  int
+	queued  int32
 	latest  int64 // what acknowledged last returned
 	stalled int
+
+	send   func(fd uintptr) // writes unsent, and sets ahead and refusal
+	unsent []byte
+	// ahead is how much of the next run writeAhead has written, and refusal why it wrote no more.
+	ahead   int
+	refusal syscall.Errno
 }
 
 func newWire(socket net.Conn, timeout time.Duration, nagle bool) *wire {
 	w := &wire{Conn: socket, timeout: timeout}
+	w.raw, _ = socket.(syscall.Conn).SyscallConn()
 	if tcp, is := socket.(*net.TCPConn); is {
-		w.tcp, _ = tcp.SyscallConn()
-		_ = tcp.SetNoDelay(!nagle)
-		w.measure = func(fd uintptr) {
-			// Where the kernel cannot say, written counts as delivered.
-			w.queued, _ = unix.IoctlGetInt(int(fd), unix.SIOCOUTQ)
+		w.tcp, _ = true, tcp.SetNoDelay(!nagle)
+	}
+	// Neither call can wait, and telling the scheduler of one would wake its monitor thread.
+	w.measure = func(fd uintptr) {
+		w.queued = 0 // where the kernel cannot say, written counts as delivered
+		_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, fd, unix.SIOCOUTQ, uintptr(unsafe.Pointer(&w.queued)))
+	}
+	w.send = func(fd uintptr) {
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, fd, uintptr(unsafe.Pointer(&w.unsent[0])), uintptr(len(w.unsent)), unix.MSG_NOSIGNAL, 0, 0)
+		if errno == 0 {
+			w.ahead = int(n)
+		} else if errno != unix.EAGAIN && errno != unix.EINTR {
+			w.refusal = errno
 		}
 	}
 	w.renewDeadline()
@@ -77,8 +94,28 @@ func (w *wire) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
+// writeAhead writes as much of run as the kernel takes at once, and reports whether that was all.
+// If not, the next write must be writeRuns of the same run.
+func (w *wire) writeAhead(run []byte) bool {
+	w.unsent = run
+	_ = w.raw.Control(w.send)
+	w.unsent = nil
+	w.written.Add(int64(w.ahead))
+	if w.ahead < len(run) {
+		return false
+	}
+	w.ahead = 0
+	return true
+}
+
 // writeRuns uses up runs, with one writev if the kernel has room.
 func (w *wire) writeRuns(runs *net.Buffers) (err error) {
+	if w.refusal != 0 {
+		return os.NewSyscallError("write", w.refusal)
+	}
+	if w.ahead > 0 {
+		(*runs)[0], w.ahead = (*runs)[0][w.ahead:], 0
+	}
 	for len(*runs) > 0 && err == nil {
 		err = w.wrote(runs.WriteTo(w.Conn))
 	}
@@ -99,10 +136,10 @@ func (w *wire) wrote(n int64, err error) error {
 // acknowledged returns how many of the bytes written are in the peer's kernel, or further.
 func (w *wire) acknowledged() int64 {
 	written := w.written.Load()
-	if w.tcp == nil || written == w.latest {
+	if !w.tcp || written == w.latest {
 		return written
 	}
-	if w.tcp.Control(w.measure) != nil {
+	if w.raw.Control(w.measure) != nil {
 		return w.latest
 	}
 	if now := written - int64(w.queued); now > w.latest {
@@ -114,10 +151,10 @@ func (w *wire) acknowledged() int64 {
 }
 
 func (w *wire) checkPeer() {
-	if w.tcp == nil {
+	if !w.tcp {
 		return
 	}
-	_ = w.tcp.Control(func(fd uintptr) {
+	_ = w.raw.Control(func(fd uintptr) {
 		if info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO); err == nil && silent(info, w.timeout) {
 			w.fail(fmt.Errorf("the peer has not answered for %v (`timeout`)", w.timeout))
 		}

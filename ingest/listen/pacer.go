@@ -12,23 +12,29 @@ type Pacer struct {
 	// what the kernel buffers, or sleeping would slow the sender.
 	Plenty   int
 	gathered int
+	lonely   int
 	last     time.Time
 }
 
 // Note counts a read, and reports whether the reader should call Nap once it has read all there is.
 func (p *Pacer) Note(bytes int) bool {
 	if bytes >= p.Plenty {
-		p.gathered = p.Plenty
+		p.gathered, p.lonely = p.Plenty, 0
 		return false
 	}
 	now := time.Now()
 	frequent := now.Sub(p.last) < nap
 	p.last = now
 	if frequent {
-		p.gathered += bytes
+		p.gathered, p.lonely = p.gathered+bytes, 0
+	} else {
+		p.lonely++
 	}
 	return frequent
 }
+
+// Sparse reports whether many small reads in a row have each come too late to be worth a nap.
+func (p *Pacer) Sparse() bool { return p.lonely >= 8 }
 
 // Nap ends a turn, and sleeps if it brought little.
 func (p *Pacer) Nap() {

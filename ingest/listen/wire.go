@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -213,11 +214,16 @@ func (t *transport) Read(p []byte) (int, error) {
 	if t.polled < 0 {
 		return t.Socket.Read(p)
 	}
-	n, err := unix.Read(t.polled, p)
-	if n == 0 && len(p) > 0 {
+	// The call cannot wait, and telling the scheduler of it would wake its monitor thread.
+	n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(t.polled), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+	switch {
+	case errno != 0:
+		return 0, errno
+	case n == 0 && len(p) > 0:
 		return 0, io.EOF
+	default:
+		return int(n), nil
 	}
-	return max(n, 0), err
 }
 
 var errStalled = errors.New("the peer took no data for `write_timeout`, and was dropped")

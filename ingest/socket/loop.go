@@ -90,7 +90,37 @@ func (l *loop) OnTraffic(conn gnet.Conn) gnet.Action {
 		// gnet runs queued tasks once it has served every connection that is ready.
 		l.napping = conn.EventLoop().Execute(l.server.ctx, l) == nil
 	}
+	if l.pacer.Sparse() && l.singleOut(c, conn) {
+		return gnet.Close
+	}
 	return gnet.None
+}
+
+// singleOut prepares a connection that trickles to leave for a goroutine of its own, if one is free.
+// A loop sleeps in a system call, so each event there also wakes the Go runtime's own threads.
+func (l *loop) singleOut(c *connection, conn gnet.Conn) bool {
+	select {
+	case l.server.singles <- struct{}{}:
+	default:
+		return false
+	}
+	if c.single = l.detach(c, conn); !c.single {
+		<-l.server.singles
+	}
+	return c.single
+}
+
+// detach prepares a connection to outlive the loop's descriptor, if another is to be had.
+func (l *loop) detach(c *connection, conn gnet.Conn) bool {
+	if c.wire == nil {
+		fd, err := duplicate(conn.Fd())
+		if err != nil {
+			return false
+		}
+		l.server.holdDescriptor(c, fd)
+	}
+	c.parked = true
+	return true
 }
 
 // Run implements gnet.Runnable.
@@ -110,20 +140,15 @@ func (l *loop) await(c *connection) bool {
 	return c.stream.Wait(ctx) == nil
 }
 
-// park prepares a connection to outlive the loop's descriptor. If there is no other to be had, it
-// can only wait, with the whole loop.
+// park detaches a connection. If it cannot, it can only wait, with the whole loop.
 func (l *loop) park(c *connection, conn gnet.Conn) bool {
-	for c.wire == nil {
-		fd, err := duplicate(conn.Fd())
-		if err == nil {
-			l.server.holdDescriptor(c, fd)
-		} else if l.server.ctx.Err() != nil {
+	for !l.detach(c, conn) {
+		if l.server.ctx.Err() != nil {
 			return true // OnClose salvages it in place
 		} else if l.await(c) {
 			return false
 		}
 	}
-	c.parked = true
 	return true
 }
 

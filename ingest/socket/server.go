@@ -5,7 +5,7 @@
 // The loop blocks while the whole source is held back. As gnet cannot pause a single connection,
 // one whose stream alone is held back is taken out of the loop and enrolled again later. Replies
 // never pass through a loop: they are written to a second descriptor. A connection that has TLS, or
-// for which there is no descriptor to spare, is read by a goroutine of its own.
+// for which there is no descriptor to spare, is read by a goroutine of its own, as are a few that trickle.
 //
 // UDP is read by recvmmsg, many datagrams at a time.
 package socket
@@ -60,11 +60,13 @@ type server struct {
 	enrolling sync.RWMutex
 	// entrances bounds the connections on that way, as each takes three descriptors.
 	entrances chan struct{}
+	// singles bounds the connections that have left the loops as they trickle.
+	singles chan struct{}
 }
 
 func (s *server) connector(addresser connector.Addresser) (*connector.Connector, error) {
 	s.peers, s.complaints.Log, s.entrances = listen.NewPeers(s.replies, 0), s.env.Log, make(chan struct{}, 64)
-	s.wires.WriteTimeout = s.replies.WriteTimeout
+	s.wires.WriteTimeout, s.singles = s.replies.WriteTimeout, make(chan struct{}, 32)
 	if s.env.Writes {
 		s.pacer = listen.Pacer{} // a peer may be waiting for each reply
 	}
@@ -131,6 +133,8 @@ type connection struct {
 	peer   *listen.Peer
 	// parked means that the loop is closing its descriptor, but the connection goes on.
 	parked bool
+	// single means that it stays out of the loops, and holds one of the server's singles.
+	single bool
 }
 
 var errLost = errors.New("the rest of the stream cannot be read, so it is closed for the sender to start afresh")
@@ -224,10 +228,11 @@ func (s *server) enrol(c *connection, conn net.Conn) bool {
 	return s.loops[int(s.turn.Add(1))%len(s.loops)].enrol(c, conn)
 }
 
-// resume returns a parked connection to a loop once its stream is admitted again.
+// resume returns a parked connection to a loop once its stream is admitted again, unless it is single.
 func (s *server) resume(c *connection) {
-	c.parked = false
-	if file, isFile := c.socket.(*os.File); isFile && c.stream.Wait(s.ctx) == nil {
+	if c.parked = false; c.single {
+		defer func() { <-s.singles }()
+	} else if file, isFile := c.socket.(*os.File); isFile && c.stream.Wait(s.ctx) == nil {
 		if conn, err := net.FileConn(file); err == nil && conn.RemoteAddr() == nil {
 			_ = conn.Close() // it was reset while it was parked, and gnet would crash on it
 		} else if err == nil {

@@ -20,6 +20,7 @@ type Outlet struct {
 	memory   atomic.Int64
 	problem  atomic.Pointer[string]
 	hastened atomic.Bool
+	courier  atomic.Pointer[func() bool]
 
 	mu             sync.Mutex
 	reclaimed      []*Parcel // older than those in the ring
@@ -67,6 +68,13 @@ func (o *Outlet) Next(ctx context.Context) *Parcel {
 	return nil
 }
 
+// Waiting returns about how many parcels TryNext has yet to return.
+func (o *Outlet) Waiting() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.reclaimed) + o.ring.Len()
+}
+
 // Ready receives after a parcel is queued. The sink then calls TryNext until it returns nil.
 func (o *Outlet) Ready() <-chan struct{} { return o.ring.Filled() }
 
@@ -76,6 +84,10 @@ func (o *Outlet) Closed() <-chan struct{} { return o.closed }
 // SetProblem tells the operator, and the qos operators, why the sink cannot deliver just now, or
 // with nil that it can again.
 func (o *Outlet) SetProblem(err error) { o.problem.Store(describe(err)) }
+
+// SetCourier has whoever queues a parcel call courier, and signal Ready only if that returns false.
+// It may deliver parcels, but must neither wait nor reject any. nil removes it.
+func (o *Outlet) SetCourier(courier *func() bool) { o.courier.Store(courier) }
 
 // The rest is the agent's side.
 
@@ -98,7 +110,11 @@ func (o *Outlet) Send(p *Parcel, events int, s Shipment) {
 	p.unsettled.Store(int64(len(p.messages)))
 	o.queued.Add(int64(events))
 	o.memory.Add(p.cost)
-	_ = o.ring.Push(context.Background(), p)
+	if courier := o.courier.Load(); courier == nil || !o.ring.TryPushQuietly(p) {
+		_ = o.ring.Push(context.Background(), p)
+	} else if !(*courier)() {
+		o.ring.Wake()
+	}
 }
 
 // Reject sends an event to the connector's `err` port.
