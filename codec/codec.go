@@ -39,6 +39,8 @@ type Input struct {
 	Now int64
 	// Peer is the sender's host, or "".
 	Peer string
+	// JSON vouches that the frame is a valid, compact JSON record that holds no container.
+	JSON bool
 	// Repaired counts the events in which a decoder replaced invalid UTF-8.
 	Repaired int
 }

@@ -47,7 +47,7 @@ func (n *entry) handle(w *worker, b *connector.Batch) {
 			n.fail(w, b.Data(f), remark.Stage, remark.Fault, func() string { return SinkRoute(remark.Stage, b.Note(remark)) })
 			continue
 		}
-		n.input.Now, n.input.Peer = ctx.IngestNS, remark.Origin.Host
+		n.input.Now, n.input.Peer, n.input.JSON = ctx.IngestNS, remark.Origin.Host, remark.JSON
 		v, err := decoder.Decode(b.Data(f), &n.input)
 		if err != nil {
 			if !errors.Is(err, codec.ErrNoEvent) {

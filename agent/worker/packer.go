@@ -49,7 +49,7 @@ func (w *worker) packer(s *Sink) *packer {
 }
 
 func (p *packer) input(port string) event.Receiver {
-	return func(ctx *event.Context, v, meta valuv) {
+	return func(ctx *event.Context, v, meta value.Value) {
 		if tap := p.sink.Tap.Load(); tap != nil {
 			(*tap)(ctx, port, event.Event{Value: v, Meta: meta})
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"temblor/codec"
@@ -116,9 +117,10 @@ func (c *containerReader) put(p piece) {
 	if len(p.Data) == 0 {
 		return
 	}
-	if w, last := c.next.(*containerWriter); last && w.records {
-		if line, ok := cutEscaped(p.Data); ok && !c.records[line.stream].open {
-			w.write(&p, &line, appendEscaped)
+	if c.writesRecords() {
+		if record, ok := c.appendWhole(c.spare(recordRoom(len(p.Data))), p.Data); ok {
+			p.Data = record
+			c.next.base().emit(p)
 			return
 		}
 	}
@@ -144,6 +146,47 @@ func (c *containerReader) put(p piece) {
 	}
 }
 
+// writesRecords reports whether the next stage is the last, and makes a record of each message.
+func (c *containerReader) writesRecords() bool {
+	w, last := c.next.(*containerWriter)
+	return last && w.records
+}
+
+// appendWhole appends the record of a line that is a whole message, if that is quickly done.
+func (c *containerReader) appendWhole(dst, data []byte) ([]byte, bool) {
+	if data[0] == '{' {
+		time, message, stream, ok := cutEscaped(value.Borrow(data))
+		if !ok || c.records[stream].open {
+			return dst, false
+		}
+		return appendRecord(dst, time, message, stream, true), true
+	}
+	line, err := parseCRI(data)
+	if err != nil || !line.complete || c.records[line.stream].open {
+		return dst, false
+	}
+	return appendRecord(dst, value.Borrow(line.time), value.Borrow(line.message), line.stream, false), true
+}
+
+func (c *containerReader) takeRun(r *Run) (n int) {
+	if !c.writesRecords() {
+		return 0
+	}
+	out := c.spare(2 * len(r.Data))
+	for ; n < len(r.Spans); n++ {
+		longer, ok := c.appendWhole(out, r.Data[r.Spans[n].From:r.Spans[n].To])
+		if !ok || len(longer)-len(out) > c.reader.decoding.limit.bytes || len(longer) > math.MaxUint16 {
+			break
+		}
+		r.Spans[n], out = Span{uint16(len(out)), uint16(len(longer))}, longer
+	}
+	if n > 0 {
+		r.Data, r.Spans, r.JSON = out, r.Spans[:n], true
+		c.reader.out.Frames(r)
+	}
+	return n
+}
+
 type containerLine struct {
 	time, message []byte
 	stream        containerStream
@@ -151,11 +194,15 @@ type containerLine struct {
 	complete bool
 }
 
-func streamNamed(name string) (containerStream, bool) {
-	if name == streamNames[stderr] {
-		return stderr, true
+// streamNamed has no branch on which it is, as they alternate at random.
+func streamNamed(name string) (stream containerStream, known bool) {
+	if len(name) != len("stdout") {
+		return stdout, false
 	}
-	return stdout, name == streamNames[stdout]
+	if name[len("std")] == 'e' {
+		stream = stderr
+	}
+	return stream, name == streamNames[stream]
 }
 
 // parseCRI reads "TIME STREAM TAGS MESSAGE", where the first of the tags is P for partial or F for full.
@@ -205,23 +252,22 @@ type containerWriter struct {
 
 func (w *containerWriter) put(p piece) {
 	if w.records {
-		w.write(&p, &containerLine{time: p.time, message: p.Data, stream: p.stream}, json.AppendString)
-	} else if len(p.Data) > 0 || !w.dropsBlank {
+		p.Data = appendRecord(w.spare(recordRoom(len(p.time)+len(p.Data))), value.Borrow(p.time), value.Borrow(p.Data), p.stream, false)
+	}
+	if len(p.Data) > 0 || !w.dropsBlank {
 		w.emit(p)
 	}
 }
 
-// write passes on line as a record, in place of p's data.
-func (w *containerWriter) write(p *piece, line *containerLine, appendString func([]byte, string) []byte) {
-	// A byte takes at most six to escape, but most take one: append makes room for the rest.
-	const punctuation = 64
-	out := w.spare(punctuation + len(line.time) + len(line.message) + len(line.message)/4)
-	out = appendString(append(out, `{"time":`...), value.Borrow(line.time))
-	out = append(append(append(out, `,"stream":"`...), streamNames[line.stream]...), `","message":`...)
-	p.Data = append(appendString(out, value.Borrow(line.message)), '}')
-	w.emit(*p)
-}
+// recordRoom is about enough for the record of so much text. A byte takes at most six to escape, but most take one.
+func recordRoom(size int) int { return 64 + size + size/4 }
 
-func appendEscaped(dst []byte, s string) []byte {
-	return append(append(append(dst, '"'), s...), '"')
+// appendRecord appends a message as JSON. escaped means that it and its time are as inside a JSON string.
+func appendRecord(dst []byte, time, message string, stream containerStream, escaped bool) []byte {
+	if escaped {
+		dst = append(append(append(dst, `{"time":"`...), time...), `","stream":"`...)
+		return append(append(append(append(dst, streamNames[stream]...), `","message":"`...), message...), `"}`...)
+	}
+	dst = append(json.AppendString(append(dst, `{"time":`...), time), `,"stream":"`...)
+	return append(json.AppendString(append(append(dst, streamNames[stream]...), `","message":`...), message), '}')
 }

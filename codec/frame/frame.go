@@ -34,6 +34,8 @@ type Run struct {
 	Spans []Span
 	// Line and IngestNS are the first frame's. Each further frame adds Step to the line.
 	Line, Step, IngestNS int64
+	// JSON vouches that each frame is a valid, compact JSON record that holds no container.
+	JSON bool
 }
 
 // Span is the place of a frame in the Data of a Run.

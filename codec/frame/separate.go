@@ -103,6 +103,12 @@ type cutter struct {
 	run   Run
 }
 
+// runTaker is a stage that can take many frames at once.
+type runTaker interface {
+	// takeRun returns how many of the first frames it took. It may change r.
+	takeRun(r *Run) int
+}
+
 // cutMany is cut, a stretch at a time, for as long as each stretch has a separator.
 func (s *separator) cutMany(p *piece, from int, line, step int64) (int, int64) {
 	pool := &s.reader.decoding.cutters
@@ -110,6 +116,7 @@ func (s *separator) cutMany(p *piece, from int, line, step int64) (int, int64) {
 	if !pooled {
 		c = new(cutter)
 	}
+	taker, _ := s.next.(runTaker)
 	for {
 		data := p.Data[from:min(from+vector.Stretch, len(p.Data))]
 		ends := c.ends.Find(data, s.separator[0])
@@ -117,11 +124,16 @@ func (s *separator) cutMany(p *piece, from int, line, step int64) (int, int64) {
 			break
 		}
 		for start := 0; len(ends) > 0; {
-			n := c.gather(s, data, start, ends)
-			if n > 0 {
-				c.run.Line, c.run.Step, c.run.IngestNS = line, step, p.IngestNS
-				s.reader.out.Frames(&c.run)
-			} else {
+			c.run.Line, c.run.Step, c.run.IngestNS, c.run.JSON = line, step, p.IngestNS, false
+			n := 0
+			if s.next == nil {
+				if n = c.gather(s, data, start, ends); n > 0 {
+					s.reader.out.Frames(&c.run)
+				}
+			} else if taker != nil && c.gather(s, data, start, ends) > 0 {
+				n = taker.takeRun(&c.run)
+			}
+			if n == 0 {
 				n = 1
 				s.deliver(p, Frame{data[start:ends[0]], line, p.IngestNS}, p.origin(from+start))
 			}
@@ -138,11 +150,8 @@ func (s *separator) cutMany(p *piece, from int, line, step int64) (int, int64) {
 	return from, line
 }
 
-// gather makes a run of the first frames that can go straight to the receiver, and returns how many.
+// gather makes a run of the first frames that are neither blank nor too long, and returns how many.
 func (c *cutter) gather(s *separator, data []byte, start int, ends []uint16) (n int) {
-	if s.next != nil {
-		return 0
-	}
 	data, base, limit := data[start:], start, min(s.limit.bytes, s.reader.decoding.limit.bytes)
 	for start = 0; n < len(ends); n++ {
 		end := int(ends[n]) - base

@@ -123,7 +123,7 @@ func Point(arena *value.Arena, measurement string, tags, fields *value.Record, t
 // The sources that the encoder may copy. Only an ordinary field set is ever left unexpanded.
 var (
 	tagSet   value.Format
-	fieldSet = value.Format{ExpandRecord: func(r *value.Record, text string) { scanOrdinaryFields(text, r) }}
+	fieldSet = value.Format{ExpandRecord: func(r *value.Record, text string) { mark(text, r.Arena()).scanFields(0, r) }}
 )
 
 // isReservedTag reports whether InfluxDB refuses a point for having this tag key.

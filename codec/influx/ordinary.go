@@ -2,48 +2,53 @@ package influx
 
 import (
 	"strings"
-	"unicode/utf8"
 
 	"temblor/codec"
 	"temblor/codec/internal/wire"
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 // Fields are most of a line, and a relay never reads them. So unless the pipeline needs whole
 // points, an ordinary line is only validated, and its fields wait as text. Ordinary means ASCII, no
 // escapes and only the commonest spellings; the library judges everything else.
 
-// nameEnds are the bytes that an ordinary name or tag value cannot have, and stringEnds those of a string.
-var nameEnds, stringEnds = beyondASCIIAnd(`,= \"`), beyondASCIIAnd(`"\`)
+// nameEnds are the bytes that an ordinary name or tag value cannot have.
+var nameEnds = vector.NewSet(func(c byte) bool { return c <= ' ' || c > '~' || strings.IndexByte(`,=\"`, c) >= 0 })
 
-func beyondASCIIAnd(others string) *wire.ByteSet {
-	set := wire.ControlsAnd(others)
-	for c := utf8.RuneSelf; c < len(set); c++ {
-		set[c] = true
-	}
-	return set
+// marked is text whose nameEnds are marked.
+type marked struct {
+	text  string
+	marks vector.Marks
+}
+
+func mark(text string, arena *value.Arena) marked {
+	return marked{text, nameEnds.Mark(arena.Alloc(vector.MarksSize(len(text))), text)}
 }
 
 // skipName returns the position of the first byte from i on that is in nameEnds, and that byte.
-func skipName(line string, i int) (end int, next byte) {
-	for ends := nameEnds; uint(i) < uint(len(line)); i++ {
-		if ends[line[i]] {
-			return i, line[i]
-		}
+// i may be the end of the text.
+func (m marked) skipName(i int) (end int, next byte) {
+	if end = m.marks.Next(i); end < len(m.text) {
+		next = m.text[end]
 	}
-	return i, 0
+	return end, next
 }
 
 func ordinaryPoint(line string, in *codec.Input) (point value.Value, ok bool) {
-	i, next := skipName(line, 0)
+	m := mark(line, in.Arena)
+	i, next := m.skipName(0)
 	if i == 0 || line[0] == '#' {
 		return point, false
 	}
 	measurement, tags, previous, copyable := line[:i], in.Arena.NewRecord(8), "", true
 	for next == ',' {
-		equals, sign := skipName(line, i+1)
+		equals, sign := m.skipName(i + 1)
 		key := line[i+1 : equals]
-		if i, next = skipName(line, equals+1); key == "" || sign != '=' || i == equals+1 {
+		if key == "" || sign != '=' {
+			return point, false
+		}
+		if i, next = m.skipName(equals + 1); i == equals+1 {
 			return point, false
 		}
 		tags.AddDecoded(key, value.PlainString(line[equals+1:i]))
@@ -56,35 +61,34 @@ func ordinaryPoint(line string, in *codec.Input) (point value.Value, ok bool) {
 		tags.SetSource(value.Source{Text: line[len(measurement)+1 : i], Format: &tagSet, Verbatim: copyable})
 	}
 
-	rest := line[i+1:]
-	end, timestamp := scanOrdinaryFields(rest, nil), value.Int(in.Now)
-	if ok = end == len(rest); !ok && end > 0 {
-		timestamp, ok = wire.Int(rest[end+1:])
+	end, timestamp := m.scanFields(i+1, nil), value.Int(in.Now)
+	if ok = end == len(line); !ok && end > 0 {
+		timestamp, ok = wire.Int(line[end+1:])
 	}
 	if !ok {
 		return point, false
 	}
-	fields := in.Arena.LazyRecord(value.Source{Text: rest[:end], Format: &fieldSet, Verbatim: true})
+	fields := in.Arena.LazyRecord(value.Source{Text: line[i+1 : end], Format: &fieldSet, Verbatim: true})
 	return Point(in.Arena, measurement, tags, fields.Record(), timestamp), true
 }
 
-// scanOrdinaryFields returns where the field set at the start of text ends, or -1 if it is not
-// ordinary. It adds the fields to r, unless that is nil.
-func scanOrdinaryFields(text string, r *value.Record) int {
-	for start := 0; ; {
-		i, sign := skipName(text, start)
+// scanFields returns where the field set at start ends, or -1 if it is not ordinary. It adds the
+// fields to r, unless that is nil.
+func (m marked) scanFields(start int, r *value.Record) int {
+	for text := m.text; ; {
+		i, sign := m.skipName(start)
 		key := text[start:i]
 		if key == "" || i+1 >= len(text) || sign != '=' || isReservedField(key) {
 			return -1
 		}
-		v, size := ordinaryValue(text[i+1:], r != nil)
-		if size == 0 {
+		v, end := m.fieldValue(i+1, r != nil)
+		if end < 0 {
 			return -1
 		}
 		if r != nil {
 			r.AddDecoded(key, v)
 		}
-		if i += 1 + size; i == len(text) || text[i] == ' ' {
+		if i = end; i == len(text) || text[i] == ' ' {
 			return i
 		} else if text[i] != ',' {
 			return -1
@@ -93,37 +97,46 @@ func scanOrdinaryFields(text string, r *value.Record) int {
 	}
 }
 
-// ordinaryValue returns the size of the value that s begins with, or 0, and the value if it is wanted.
-func ordinaryValue(s string, wanted bool) (v value.Value, size int) {
+// fieldValue returns where the value at start ends, or -1, and the value if it is wanted.
+func (m marked) fieldValue(start int, wanted bool) (v value.Value, end int) {
 	const safeDigits = 18
-	switch {
-	case s[0] == '"':
-		if size = stringEnds.Span(s[1:]); size+1 == len(s) || s[size+1] != '"' {
-			return v, 0
+	text, first := m.text, start
+	end, next := m.skipName(start)
+	switch c := text[start]; {
+	case c == '"':
+		for end, next = m.skipName(start + 1); next == ' ' || next == ',' || next == '='; {
+			end, next = m.skipName(end + 1)
 		}
-		return value.PlainString(s[1 : size+1]), size + 2
-	case strings.HasPrefix(s, "true"):
-		return value.Bool(true), len("true")
-	case strings.HasPrefix(s, "false"):
-		return value.Bool(false), len("false")
-	case s[0] == '-':
-		size = 1
+		if next != '"' {
+			return v, -1
+		}
+		return value.PlainString(text[start+1 : end]), end + 1
+	case c > '9':
+		// Which of the two comes is not to be predicted, so it is told by its length.
+		if word := text[start:end]; len(word) < 4 || len(word) > 5 || word != booleans[len(word)-4] {
+			return v, -1
+		}
+		return value.Bool(c == 't'), end
+	case c == '-':
+		first++
 	}
-	end := wire.SkipDigits(s, size)
-	if end == size || end-size > safeDigits {
-		return v, 0
+	i := wire.SkipDigits(text, first)
+	if i == first || i-first > safeDigits {
+		return v, -1
 	}
-	if end < len(s) && s[end] == 'i' {
+	if i+1 == end && text[i] == 'i' {
 		if wanted {
-			v, _ = wire.Int(s[:end])
+			v, _ = wire.Int(text[start:i])
 		}
-		return v, end + 1
+		return v, end
 	}
-	if end < len(s) && s[end] == '.' {
-		end = wire.SkipDigits(s, end+1)
+	if i < end && (text[i] != '.' || wire.SkipDigits(text, i+1) != end) {
+		return v, -1
 	}
 	if wanted {
-		v, _ = wire.Float(s[:end])
+		v, _ = wire.Float(text[start:end])
 	}
 	return v, end
 }
+
+var booleans = [...]string{"true", "false"}

@@ -74,10 +74,10 @@ func (e *encoder) number(dst []byte, v value.Value) []byte {
 	switch digits := v.Digits(); {
 	case digits != "":
 		return append(dst, digits...)
-	case v.Kind() == value.KindInt:
-		return strconv.AppendInt(dst, v.Int(), 10)
-	case v.Kind() == value.KindUint:
-		return strconv.AppendUint(dst, v.Uint(), 10)
+	case v.Kind() == value.KindInt && v.Int() < 0:
+		return appendUint(append(dst, '-'), -v.Uint())
+	case v.IsInteger():
+		return appendUint(dst, v.Uint())
 	case math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0):
 		e.err = errNotFinite
 		return dst
@@ -125,22 +125,40 @@ func (e *encoder) record(dst []byte, r *value.Record, depth int) []byte {
 	if len(fields) == 0 {
 		return append(dst, "{}"...)
 	}
-	before := byte('{')
+	// Every member is written after a comma, and the first comma is then replaced.
+	start := len(dst)
 	for i := 0; i < len(fields) && len(dst) <= e.limit; i++ {
 		f := &fields[i]
 		if run := f.JSON(); run != "" {
 			for ; i+1 < len(fields) && follows(run, fields[i+1].JSON()); i++ {
 				run = unsafe.String(unsafe.StringData(run), len(run)+1+len(fields[i+1].JSON()))
 			}
-			dst = append(append(dst, before), run...)
-		} else if size := putPlainMember(dst, before, f); size > 0 {
-			dst = dst[:len(dst)+size]
-		} else {
-			dst = e.value(appendKey(dst, before, f), f.Value, depth+1)
+			dst = append(append(dst, ','), run...)
+			continue
 		}
-		before = ','
+		if f.Value.Kind() == value.KindString {
+			if members, size := putPlainMembers(dst[len(dst):cap(dst)], fields[i:]); members > 0 {
+				dst, i = dst[:len(dst)+size], i+members-1
+				continue
+			}
+		}
+		dst = e.value(appendKey(dst, f), f.Value, depth+1)
 	}
+	dst[start] = '{'
 	return append(dst, '}')
+}
+
+// putPlainMemberPortably is putPlainMembers for one field that is known to be plain.
+func putPlainMemberPortably(room []byte, f *value.Field) (members, size int) {
+	text := f.Value.Str()
+	if size = len(`,"":""`) + len(f.Key) + len(text); !f.Value.IsPlain() || !f.HasPlainKey() || len(room) < size {
+		return 0, 0
+	}
+	room[0], room[1], room[size-1] = ',', '"', '"'
+	room = room[2+copy(room[2:], f.Key):]
+	room[0], room[1], room[2] = '"', ':', '"'
+	copy(room[3:], text)
+	return 1, size
 }
 
 // follows reports whether next comes after run in memory, with one byte between. That byte is a
@@ -149,11 +167,11 @@ func follows(run, next string) bool {
 	return uintptr(unsafe.Pointer(unsafe.StringData(run)))+uintptr(len(run))+1 == uintptr(unsafe.Pointer(unsafe.StringData(next)))
 }
 
-func appendKey(dst []byte, before byte, f *value.Field) []byte {
+func appendKey(dst []byte, f *value.Field) []byte {
 	if !f.HasPlainKey() {
-		return append(AppendString(append(dst, before), f.Key), ':')
+		return append(AppendString(append(dst, ','), f.Key), ':')
 	}
-	return append(append(append(dst, before, '"'), f.Key...), '"', ':')
+	return append(append(append(dst, ',', '"'), f.Key...), '"', ':')
 }
 
 func (e *encoder) styledRecord(dst []byte, r *value.Record, depth int) []byte {

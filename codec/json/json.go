@@ -81,6 +81,11 @@ type decoder struct {
 func (d *decoder) Decode(frame []byte, in *codec.Input) (value.Value, error) {
 	text := value.Borrow(frame)
 	d.scanner.arena = in.Arena
+	if m := d.scanner.memory; in.JSON && m != nil && m.habits.Unread() {
+		r := in.Arena.LazyRecord(value.Source{Text: text, Format: &source, Verbatim: true})
+		r.Record().SetGlimpsed(&m.habits, m.habits.Wanted())
+		return r, nil
+	}
 	if d.tape != nil && suitsTape(text) {
 		if v, ok := d.tape.decode(text, &d.scanner); ok {
 			return v, nil

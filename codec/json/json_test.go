@@ -393,3 +393,17 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 		t.Errorf("%v allocations an event", n)
 	}
 }
+
+func TestIsPlainASCIISeesEveryByteEverywhere(t *testing.T) {
+	for _, size := range []int{1, 2, 7, 8, 9, 17, 31, 32, 33, 70} {
+		for at := range size {
+			for c := range 256 {
+				b := []byte(strings.Repeat(" !#]", 18)[:size])
+				b[at] = byte(c)
+				if want := c >= ' ' && c < 0x80 && c != '"' && c != '\\'; IsPlainASCII(string(b)) != want {
+					t.Fatalf("IsPlainASCII(%q) is not %v", b, want)
+				}
+			}
+		}
+	}
+}

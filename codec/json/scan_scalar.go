@@ -22,7 +22,10 @@ func (s *scanner) quoted(start int, build bool) (value.Value, int) {
 			}
 			return value.String(s.unescape(start+1, i)), i + 1
 		case c == '\\':
-			escaped = true
+			if escaped = true; at(text, i+1) == '"' {
+				i += quotingLength(text[i:])
+				continue
+			}
 			if !isEscape(text, i+1) {
 				return value.Value{}, s.fail(i+1, "an escape such as \\n or \\u00e9")
 			}

@@ -26,9 +26,9 @@ var (
 )
 
 func decode(frame []byte, in *codec.Input) (value.Value, error) {
-	if name, digits, metricType := cutBare(frame); metricType != "" {
+	if name, n, metricType := cutBare(value.Borrow(frame)); metricType != "" {
 		metric := newMetric(in, value.PlainString(name), metricType)
-		metric.AddOwned(&keyValue, value.IntDigits(digits))
+		metric.AddOwned(&keyValue, value.Int(n))
 		return metric.Value(), nil
 	}
 	line := wire.Line(frame, in)
@@ -64,29 +64,6 @@ func newMetric(in *codec.Input, name value.Value, metricType string) *value.Reco
 	metric.AddOwned(&keyMetric, name)
 	metric.AddOwned(&keyType, value.PlainString(metricType))
 	return metric
-}
-
-// cutBare cuts the commonest line: a plain name, a small whole number, a numeric type and no more.
-// For any other line the type is "".
-func cutBare(frame []byte) (name, digits, metricType string) {
-	const mostDigits = 15
-	line := value.Borrow(frame)
-	colon := strings.IndexByte(line, ':')
-	if colon < 1 || line[0] == '#' || line[0] == ' ' {
-		return "", "", ""
-	}
-	name, rest, n := line[:colon], line[colon+1:], 0
-	for n < len(rest) && wire.IsDigit(rest[n]) {
-		n++
-	}
-	if n == 0 || n > mostDigits || n > 1 && rest[0] == '0' || !wire.IsPlainASCII(frame[:colon]) {
-		return "", "", ""
-	}
-	switch rest[n:] {
-	case "|c", "|g", "|ms", "|h", "|d":
-		metricType = rest[n+1:]
-	}
-	return name, rest[:n], metricType
 }
 
 func write(w *wire.Writer, metric value.Value) {

@@ -6,7 +6,9 @@ import (
 
 	"temblor/codec"
 	"temblor/codec/internal/wire"
+	"temblor/codec/json"
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 var (
@@ -44,7 +46,8 @@ func (d decoder) decode(frame []byte, in *codec.Input) (value.Value, error) {
 	if len(frame) == 0 {
 		return value.Null(), codec.ErrNoEvent
 	}
-	m, text := message{plain: wire.IsPlainASCII(frame)}, value.Borrow(frame)
+	text := value.Borrow(frame)
+	m := message{plain: json.IsPlainASCII(text)}
 	if !m.plain {
 		text = wire.Text(frame, in)
 	}
@@ -79,22 +82,27 @@ func cutPriority(s string) (priority int, rest string) {
 	return -1, s
 }
 
-// cutWord cuts s at its first space. Words are short, so a loop beats a call.
+var space = vector.SetOf(" ")
+
+// cutWord cuts s at its first space.
 func cutWord(s string) (word, rest string) {
-	for i := range len(s) {
-		if s[i] == ' ' {
-			return s[:i], s[i+1:]
-		}
-	}
-	return s, ""
+	i := space.Index(s)
+	return s[:i], s[min(i+1, len(s)):]
 }
 
-// cutField is cutWord for a header field, in which a hyphen stands for nothing.
-func cutField(s string) (field, rest string) {
-	if field, rest = cutWord(s); field == "-" {
+// header is the fields of a header, with a space after each.
+type header struct {
+	text   string
+	spaces vector.Marks
+}
+
+// field returns the field at i, in which a hyphen stands for nothing, and where the next begins.
+func (h header) field(i int) (field string, next int) {
+	end := h.spaces.Next(i)
+	if field = h.text[i:end]; field == "-" {
 		field = ""
 	}
-	return field, rest
+	return field, min(end+1, len(h.text))
 }
 
 func skipSpaces(s string) string {
@@ -118,10 +126,12 @@ func (m *message) readIETF(s string, arena *value.Arena, zone *time.Location) bo
 		return false
 	}
 	m.version, m.timestamp = version, timestamp
-	m.hostname, rest = cutField(rest[1:])
-	m.appname, rest = cutField(rest)
-	m.procid, rest = cutField(rest)
-	m.msgid, rest = cutField(rest)
+	h, i := header{rest, space.Mark(arena.Alloc(vector.MarksSize(len(rest))), rest)}, 1
+	m.hostname, i = h.field(i)
+	m.appname, i = h.field(i)
+	m.procid, i = h.field(i)
+	m.msgid, i = h.field(i)
+	rest = rest[i:]
 	if rest == "-" || strings.HasPrefix(rest, "- ") {
 		rest = rest[min(2, len(rest)):]
 	} else {

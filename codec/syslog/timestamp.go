@@ -39,11 +39,21 @@ func (t *stamp) exists() bool {
 }
 
 func (t *stamp) unixNano(zone *time.Location) int64 {
-	if t.zoned {
-		zone = time.UTC
+	var seconds int64
+	if t.zoned || zone == time.UTC {
+		seconds = int64(t.days())*86400 + int64(t.second)
+	} else {
+		seconds = time.Date(t.year, time.Month(t.month), t.day, t.second/3600, 0, t.second%3600, 0, zone).Unix()
 	}
-	seconds := time.Date(t.year, time.Month(t.month), t.day, t.second/3600, 0, t.second%3600, 0, zone).Unix()
 	return (seconds-int64(t.offset))*1e9 + int64(t.nanosecond)
+}
+
+// days returns the days since 1970. It counts in years that start in March, and so end in their leap day.
+func (t *stamp) days() int {
+	const before1970 = 719_468
+	months := uint(t.year*12 + t.month - 3)
+	year, month := months/12, months%12
+	return int(year*365+year/4-year/100+year/400+(153*month+2)/5) + t.day - 1 - before1970
 }
 
 // cutClock cuts `08:15:02` and any fraction of a second.

@@ -3,6 +3,8 @@ package value
 import (
 	"unicode/utf8"
 	"unsafe"
+
+	"temblor/codec/vector"
 )
 
 // Arena hands out the memory of one event's values. The zero Arena is ready for use, and every
@@ -109,9 +111,11 @@ func (a *Arena) Copy(s string) string {
 	return Borrow(b)
 }
 
+var beyondASCII = vector.NewSet(func(c byte) bool { return c >= utf8.RuneSelf })
+
 // ValidUTF8 returns s, or a copy with U+FFFD for each byte that is not UTF-8, and which it was.
 func (a *Arena) ValidUTF8(s string) (valid string, repaired bool) {
-	if utf8.ValidString(s) {
+	if n := beyondASCII.Index(s); utf8.ValidString(s[n:]) {
 		return s, false
 	}
 	b := a.Spare()

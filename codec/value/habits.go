@@ -30,6 +30,9 @@ func (h *Habits) Wanted() KeyClasses {
 	return h.read
 }
 
+// Unread reports whether the next record is expected to pass without being read or changed.
+func (h *Habits) Unread() bool { return h.read == 0 && h.whole == 0 && !h.edited }
+
 func (h *Habits) expanded() {
 	if h.debt += expansionCost; h.debt > mostDebt {
 		h.debt, h.whole = 0, wholeSpell

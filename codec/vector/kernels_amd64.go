@@ -11,13 +11,14 @@ import (
 // Block is the bytes that a kernel reads at once.
 const Block = 32
 
-var usable = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPOPCNT
+// Usable reports whether the CPU runs the kernels.
+var Usable = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPOPCNT
 
 // Suits reports whether a kernel may read text, which it does in whole blocks. The last one can reach
 // past the end. That is harmless within a page, as long as what lies there is ignored.
 func Suits(text string) bool {
 	const page = 4096
-	return usable && (uintptr(unsafe.Pointer(unsafe.StringData(text)))+uintptr(len(text))-1)%page < page-Block
+	return Usable && text != "" && (uintptr(unsafe.Pointer(unsafe.StringData(text)))+uintptr(len(text))-1)%page < page-Block
 }
 
 // Index returns the position of the first member in text, or its length.
@@ -41,7 +42,7 @@ func (s *Set) Mark(room []byte, text string) Marks {
 // Find returns the positions of c in data, which has at most Stretch bytes.
 func (p *Positions) Find(data []byte, c byte) []uint16 {
 	n, whole := 0, 0
-	if usable && len(data) >= 2*Block {
+	if Usable && len(data) >= 2*Block {
 		whole = min(len(data), Stretch) &^ (2*Block - 1)
 		n = findAVX2(p, &data[0], whole, c)
 	}

@@ -97,6 +97,15 @@ func LeadingDigits(word uint64) int {
 	return bits.TrailingZeros64((word+0x76*ones|word)&(0x80*ones)) / 8
 }
 
+// ParseDigits returns the number that the first n bytes of a little-endian word spell. They are
+// from one to eight digits.
+func ParseDigits(word uint64, n int) uint64 {
+	word = word << (64 - 8*uint(n)) & 0x0f0f0f0f0f0f0f0f
+	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return word * (10_000<<32 + 1) >> 32
+}
+
 // Positions is where one byte occurs in a stretch of data.
 type Positions [Stretch + 8]uint16
 

@@ -23,6 +23,8 @@ type Function struct {
 	Configurable bool
 	// Keeps means that the samples are kept whole.
 	Keeps bool
+	// Floats means that it accepts every number, and reads it as a float.
+	Floats bool
 
 	logged bool                      // its state grows, so a journal has the operations on it
 	accept func(v value.Value) error // nil for anything
@@ -32,7 +34,7 @@ type Function struct {
 // Functions returns every aggregate function.
 func Functions() []Function {
 	numeric := func(name, doc string, column func([]quantile) column) Function {
-		return Function{Name: "aggr::stats::" + name, Doc: doc, Sampled: true, accept: acceptNumber, column: column}
+		return Function{Name: "aggr::stats::" + name, Doc: doc, Sampled: true, Floats: true, accept: acceptNumber, column: column}
 	}
 	keeping := func(name, doc string, column func([]quantile) column) Function {
 		return Function{Name: "aggr::win::" + name, Doc: doc, Sampled: true, Keeps: true, column: column}

@@ -45,8 +45,10 @@ type Frame struct {
 type Remark struct {
 	Origin *event.Origin
 	// Fault, if set, rejected the frame at Stage, before any worker saw it.
-	Fault      error
-	Stage      Stage
+	Fault error
+	Stage Stage
+	// JSON is frame.Run's.
+	JSON       bool
 	start, end uint32
 }
 

@@ -11,21 +11,21 @@ import (
 type collector Stream
 
 func (c *collector) Frame(f frame.Frame) {
-	c.batchFor(len(f.Data), 1).add(f.Data, f.Line, cmp.Or(f.IngestNS, c.now))
+	c.batchFor(len(f.Data), 1, false).add(f.Data, f.Line, cmp.Or(f.IngestNS, c.now))
 }
 
 func (c *collector) Frames(r *frame.Run) {
-	c.batchFor(len(r.Data), len(r.Spans)).addRun(r, cmp.Or(r.IngestNS, c.now))
+	c.batchFor(len(r.Data), len(r.Spans), r.JSON).addRun(r, cmp.Or(r.IngestNS, c.now))
 }
 
 // batchFor returns the batch that the next frames go in.
-func (c *collector) batchFor(size, frames int) *Batch {
+func (c *collector) batchFor(size, frames int, json bool) *Batch {
 	b := c.batch
 	if b == nil || b.Size()+size > c.full || len(b.Frames)+frames > fullFrames {
 		b = c.nextBatch(size)
 	}
-	if !c.remarked {
-		b.remark(Remark{Origin: c.origin}, c.note)
+	if !c.remarked || b.Remarks[len(b.Remarks)-1].JSON != json {
+		b.remark(Remark{Origin: c.origin, JSON: json}, c.note)
 		c.remarked = true
 	}
 	return b

@@ -40,9 +40,11 @@ type sample struct {
 	at      syntax.Span
 	program *resolve.Program
 	// spelling is set if the argument only reads a field, and repeats is then the first call that
-	// reads the same one, if that is an earlier call. Otherwise it is -1.
+	// reads the same one in the same way, if that is an earlier call. Otherwise it is -1.
 	spelling string
 	repeats  int
+	// floats means that the sample is converted before it is added.
+	floats bool
 }
 
 // The frame's aggregates are the number of groups, and then the results of the calls.
@@ -145,13 +147,13 @@ func (r *selectResolver) group(g *syntax.Grouping) {
 
 func (r *selectResolver) aggregate(call *syntax.Call) (slot int, err error) {
 	function := findAggregate(call)
-	s, setting := sample{at: call.Span, repeats: -1}, body.Constant{}
+	s, setting := sample{at: call.Span, repeats: -1, floats: function.Floats}, body.Constant{}
 	if function.Sampled {
 		s.program = r.clause(call.Args[0], r.body.Args.Options())
 		r.eventReadsGroup = r.eventReadsGroup || s.program.Reads.Has(tree.Group)
 		if readsField(s.program.Body) {
 			s.spelling = syntax.Spelling(call.Args[0])
-			s.repeats = slices.IndexFunc(r.samples, func(earlier sample) bool { return earlier.spelling == s.spelling })
+			s.repeats = slices.IndexFunc(r.samples, func(earlier sample) bool { return earlier.spelling == s.spelling && earlier.floats == s.floats })
 		}
 	}
 	if r.windows == nil {

@@ -66,14 +66,19 @@ func (w *windowed) add(ctx *event.Context, e *event.Event, group []value.Value) 
 		if sampler == nil {
 			continue
 		}
-		if earlier := w.samples[i].repeats; earlier >= 0 {
-			w.values[i] = w.values[earlier]
-		} else if w.values[i], err = sampler(&w.frame); err != nil {
-			return err
+		s := &w.samples[i]
+		v := w.values[max(s.repeats, 0)]
+		if s.repeats < 0 {
+			if v, err = sampler(&w.frame); err != nil {
+				return err
+			}
 		}
-		if err := w.calls[i].Accept(w.values[i]); err != nil {
-			return syntax.At(w.samples[i].at, err)
+		if s.floats && v.IsNumber() {
+			v = value.Float(v.Float())
+		} else if err := w.calls[i].Accept(v); err != nil {
+			return syntax.At(s.at, err)
 		}
+		w.values[i] = v
 	}
 	if !w.chain.Join(ctx, group, w.values) {
 		err = w.chain.Add(ctx, *e, group, w.values)

@@ -2,8 +2,6 @@ package window
 
 import (
 	"hash/maphash"
-
-	"temblor/codec/value"
 )
 
 // index finds a group by its key. It is an open-addressed table of numbers, as the keys are in a
@@ -24,16 +22,33 @@ func newIndex() index {
 	return index{keys: []string{""}, slots: make([]indexSlot, 8), seed: maphash.MakeSeed()}
 }
 
-func (x *index) hash(key string) uint32 { return uint32(maphash.String(x.seed, key)) }
+// cut splits a key after two bytes. The key of one short string is then its kind and length, and
+// its text, which can be looked up where it lies.
+func cut(key string) (head uint16, tail string) {
+	if len(key) < 2 {
+		return uint16(key[0]), ""
+	}
+	return uint16(key[0]) | uint16(key[1])<<8, key[2:]
+}
+
+func (x *index) hash(head uint16, tail string) uint32 {
+	return uint32(maphash.String(x.seed, tail)) ^ uint32(uint64(head)*0x9e3779b97f4a7c15>>32)
+}
 
 func (x *index) mask() uint32 { return uint32(len(x.slots) - 1) }
 
 // find returns the group that has a key, or 0.
-func (x *index) find(key []byte) groupID {
-	hash := x.hash(value.Borrow(key))
+func (x *index) find(head uint16, tail string) groupID {
+	hash := x.hash(head, tail)
 	for i := hash; ; i++ {
-		if s := x.slots[i&x.mask()]; s.id == 0 || s.hash == hash && x.keys[s.id] == string(key) {
-			return s.id
+		s := x.slots[i&x.mask()]
+		if s.id == 0 {
+			return 0
+		}
+		if s.hash == hash {
+			if itsHead, itsTail := cut(x.keys[s.id]); itsHead == head && itsTail == tail {
+				return s.id
+			}
 		}
 	}
 }
@@ -59,7 +74,7 @@ func (x *index) add(id groupID, key string) {
 		}
 	}
 	x.keys[id] = key
-	x.place(indexSlot{x.hash(key), id})
+	x.place(indexSlot{x.hash(cut(key)), id})
 }
 
 func (x *index) place(s indexSlot) {
@@ -73,7 +88,7 @@ func (x *index) place(s indexSlot) {
 // remove frees a group, and moves back the slots that had to pass over its own.
 func (x *index) remove(id groupID) {
 	mask := x.mask()
-	gap := x.hash(x.keys[id]) & mask
+	gap := x.hash(cut(x.keys[id])) & mask
 	for x.slots[gap].id != id {
 		gap = (gap + 1) & mask
 	}

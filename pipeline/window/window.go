@@ -168,7 +168,12 @@ func (c *Chain) Join(ctx *event.Context, group, samples []value.Value) bool {
 	if !first.clocked() || first.Sliding {
 		return false
 	}
-	id := c.lookUp(group)
+	var id groupID
+	if text := group[0].Str(); len(group) == 1 && group[0].Kind() == value.KindString && len(text) < 0x80 {
+		id = c.find(uint16(value.KindString)|uint16(len(text))<<8, text)
+	} else {
+		id = c.lookUp(group)
+	}
 	f := &first.frames[id]
 	if f.row == 0 || !f.running || f.end <= ctx.IngestNS {
 		return false
@@ -185,7 +190,7 @@ func (c *Chain) lookUp(group []value.Value) groupID {
 	for _, v := range group {
 		c.key = AppendKey(c.key, v)
 	}
-	return c.find(c.key)
+	return c.find(cut(value.Borrow(c.key)))
 }
 
 func (c *Chain) noteEvent(ctx *event.Context, id groupID) {

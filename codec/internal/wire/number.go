@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 // Any integer of this many digits fits an int64.
@@ -48,6 +49,12 @@ func scanNumeral(s string) numeral {
 
 // SkipDigits returns the first position from i on that does not hold a digit.
 func SkipDigits(s string, i int) int {
+	if i+8 <= len(s) {
+		n := vector.LeadingDigits(binary.LittleEndian.Uint64(value.View(s)[i:]))
+		if i += n; n < 8 {
+			return i
+		}
+	}
 	for i < len(s) && IsDigit(s[i]) {
 		i++
 	}
@@ -56,9 +63,7 @@ func SkipDigits(s string, i int) int {
 
 // allDigits reports whether the first eight bytes of s are digits.
 func allDigits(s string) bool {
-	const ones = 0x0101010101010101
-	w := binary.LittleEndian.Uint64(value.View(s))
-	return w&(0xf0*ones) == '0'*ones && (w+6*ones)&(0xf0*ones) == '0'*ones
+	return vector.LeadingDigits(binary.LittleEndian.Uint64(value.View(s))) == 8
 }
 
 // Int reads a decimal int64, and keeps its digits if it can.

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"temblor/codec"
-	"temblor/codec/json"
 	"temblor/codec/value"
 )
 
@@ -37,9 +36,6 @@ func IsSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\t' || c == '\
 
 // IsDigit reports whether c is a decimal digit.
 func IsDigit(c byte) bool { return c-'0' <= 9 }
-
-// IsPlainASCII reports whether b is all ASCII that JSON carries without escapes.
-func IsPlainASCII(b []byte) bool { return json.IsPlainASCII(value.Borrow(b)) }
 
 // Excerpt quotes the start of s for an error message.
 func Excerpt(s string) string {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 
 	"temblor/codec/internal/codectest"
@@ -27,20 +26,6 @@ func TestNumbersAgreeWithStrconv(t *testing.T) {
 		n, ok := wire.Int(text)
 		if ok != (err == nil && decimal.MatchString(text)) || ok && n.Int() != wantInt || n.Digits() != "" && !json.Valid([]byte(text)) {
 			t.Fatalf("Int(%q) = %v, %v", text, n.Int(), ok)
-		}
-	}
-}
-
-func TestIsPlainASCIISeesEveryByteEverywhere(t *testing.T) {
-	for size := 1; size < 20; size++ {
-		for at := range size {
-			for c := range 256 {
-				b := []byte(strings.Repeat(" !#]", 5)[:size])
-				b[at] = byte(c)
-				if want := c >= ' ' && c < 0x80 && c != '"' && c != '\\'; wire.IsPlainASCII(b) != want {
-					t.Fatalf("IsPlainASCII(%q) is not %v", b, want)
-				}
-			}
 		}
 	}
 }

@@ -2,7 +2,6 @@ package regex
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"temblor/codec/value"
+	"temblor/codec/vector"
 )
 
 // byteSet holds the first bytes of characters, and endOfText. It never holds a continuation byte,
@@ -50,6 +50,8 @@ type class struct {
 	// stop is the one character that is not a member, or one of the constants below.
 	stop   int
 	starts byteSet
+	// ends is the bytes that do not pass.
+	ends *vector.Set
 }
 
 const (
@@ -84,6 +86,7 @@ func newClass(ranges []rune) *class {
 			c.stop = manyStops
 		}
 	}
+	c.ends = vector.NewSet(func(b byte) bool { return !c.passes[b] })
 	return c
 }
 
@@ -127,17 +130,11 @@ func (c *class) take(text string, pos, limit int) (end, count int) {
 
 // span returns the end of the run of members from pos.
 func (c *class) span(text string, pos int) int {
-	switch {
-	case c.stop >= 0:
-		return indexByteFrom(text, pos, byte(c.stop))
-	case c.stop == noStop:
+	if c.stop == noStop {
 		return len(text)
 	}
 	for {
-		for uint(pos) < uint(len(text)) && c.passes[text[pos]] {
-			pos++
-		}
-		if pos >= len(text) || text[pos] < utf8.RuneSelf {
+		if pos += c.ends.Index(text[pos:]); pos >= len(text) || text[pos] < utf8.RuneSelf {
 			return pos
 		}
 		size := c.width(text, pos)
@@ -152,20 +149,8 @@ func load64(text string, pos int) uint64 {
 	return binary.LittleEndian.Uint64(value.View(text)[pos:])
 }
 
-// indexByteFrom returns the position of the next b, or the length of the text. Most fields are
-// short, so their first two words are searched without a call.
+// indexByteFrom returns the position of the next b, or the length of the text.
 func indexByteFrom(text string, pos int, b byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	if pos+16 <= len(text) {
-		first, second := load64(text, pos)^ones*uint64(b), load64(text, pos+8)^ones*uint64(b)
-		if zeros := (first - ones) &^ first & highs; zeros != 0 {
-			return pos + bits.TrailingZeros64(zeros)/8
-		}
-		if zeros := (second - ones) &^ second & highs; zeros != 0 {
-			return pos + 8 + bits.TrailingZeros64(zeros)/8
-		}
-		pos += 16
-	}
 	if i := strings.IndexByte(text[pos:], b); i >= 0 {
 		return pos + i
 	}
