@@ -47,6 +47,25 @@ func (a *Address) Bind(v value.Value) error {
 	return nil
 }
 
+// ParseAddresses reads a cluster's addresses: a string, which may have commas, or a list of those.
+// One without a port gets the port given.
+func ParseAddresses(v value.Value, port int) (addresses []Address, err error) {
+	names := []string{v.Str()}
+	if v.Kind() != value.KindString {
+		if err := config.Bind(v, &names); err != nil {
+			return nil, err
+		}
+	}
+	for name := range strings.SplitSeq(strings.Join(names, ","), ",") {
+		address := Address{Port: port}
+		if err := address.Bind(value.String(strings.TrimSpace(name))); err != nil {
+			return nil, err
+		}
+		addresses = append(addresses, address)
+	}
+	return addresses, nil
+}
+
 // String returns host:port.
 func (a Address) String() string {
 	return net.JoinHostPort(cmp.Or(a.Host, loopback), strconv.Itoa(a.Port))

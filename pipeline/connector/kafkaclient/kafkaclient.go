@@ -42,25 +42,14 @@ type SASL struct {
 type Brokers []endpoint.Address
 
 // Bind implements config.Binder.
-func (b *Brokers) Bind(v value.Value) error {
-	names := []string{v.Str()}
-	if v.Kind() != value.KindString {
-		if err := config.Bind(v, &names); err != nil {
-			return err
-		}
-	}
-	*b = nil
-	for name := range strings.SplitSeq(strings.Join(names, ","), ",") {
-		address := endpoint.Address{Port: defaultPort}
-		if err := address.Bind(value.String(strings.TrimSpace(name))); err != nil {
-			return err
-		}
+func (b *Brokers) Bind(v value.Value) (err error) {
+	*b, err = endpoint.ParseAddresses(v, defaultPort)
+	for _, address := range *b {
 		if address.Scheme != "" && address.Scheme != "kafka" && address.Scheme != "plaintext" {
 			return errors.New("a broker is host:port, without a scheme; `tls` and `sasl` say how to connect")
 		}
-		*b = append(*b, address)
 	}
-	return nil
+	return err
 }
 
 func (b Brokers) names() (names []string) {

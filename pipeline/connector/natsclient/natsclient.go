@@ -34,28 +34,18 @@ type Settings struct {
 type Servers []endpoint.Address
 
 // Bind implements config.Binder.
-func (s *Servers) Bind(v value.Value) error {
-	names := []string{v.Str()}
-	if v.Kind() != value.KindString {
-		if err := config.Bind(v, &names); err != nil {
-			return err
-		}
-	}
-	*s = nil
-	for name := range strings.SplitSeq(strings.Join(names, ","), ",") {
-		address := endpoint.Address{Port: nats.DefaultPort}
-		if err := address.Bind(value.String(strings.TrimSpace(name))); err != nil {
-			return err
-		}
+func (s *Servers) Bind(v value.Value) (err error) {
+	*s, err = endpoint.ParseAddresses(v, nats.DefaultPort)
+	for i := range *s {
+		address := &(*s)[i]
 		if address.Scheme == "" {
 			address.Scheme = "nats"
 		}
 		if err := config.OneOf("scheme", address.Scheme, "nats", "tls"); err != nil {
 			return err
 		}
-		*s = append(*s, address)
 	}
-	return nil
+	return err
 }
 
 // String returns the URLs as nats.Connect takes them. They hold no secret.
