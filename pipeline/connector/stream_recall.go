@@ -39,4 +39,10 @@ func (p *primer) Frame(f frame.Frame) {
 	}
 }
 
+func (p *primer) Frames(r *frame.Run) {
+	for i := range r.Spans {
+		p.Frame(r.Frame(i))
+	}
+}
+
 func (*primer) Reject(frame.Frame, error) {}
