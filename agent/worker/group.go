@@ -19,6 +19,8 @@ const (
 	// More full batches than this waiting for the workers would only fall out of the CPU's cache.
 	queueBatches = 4
 	maxWorkers   = 16
+	// networkPace is the nanoseconds for a KiB at about a gigabyte a second.
+	networkPace = 1024
 )
 
 // Options are what all groups share.
@@ -46,6 +48,7 @@ type Group struct {
 
 	ring    *ring.Ring[connector.Batch]
 	queued  atomic.Int64
+	pace    atomic.Int64  // the nanoseconds that a KiB of the last few large batches took
 	backlog chan struct{} // wakes an assistant
 	stop    chan struct{}
 	workers sync.WaitGroup
@@ -119,15 +122,16 @@ func (g *Group) Push(b *connector.Batch) {
 	if queueBytes := int64(queueBatches * full); g.queued.Load() >= queueBytes {
 		_ = g.Budget.Await(context.Background(), func() bool { return g.queued.Load() <= queueBytes/2 })
 	}
-	size, lends := b.Size(), !b.Returned && g.first.entries[b.Stream.Inlet()].Lends
+	size, source := b.Size(), g.first.entries[b.Stream.Inlet()]
 	g.queued.Add(int64(size))
-	if !lends || !g.ring.TryPushQuietly(b) {
+	if b.Returned || !source.Lends || !g.ring.TryPushQuietly(b) {
 		_ = g.ring.Push(context.Background(), b)
 		return
 	}
 	// Waking a goroutine costs as much as many events, so the source works too. It keeps the
-	// assistants supplied first, if its reads are so large that it must be behind.
-	if g.assistants > 0 && size >= full/2 && g.ring.Len() <= g.assistants {
+	// assistants supplied first, if its reads are so large that it must be behind, unless it
+	// alone does the work as fast as a network can bring it.
+	if g.assistants > 0 && size >= full/2 && g.ring.Len() <= g.assistants && (!source.Networked || g.pace.Load() > networkPace) {
 		g.callAssistant()
 		return
 	}
@@ -145,6 +149,12 @@ func (g *Group) Push(b *connector.Batch) {
 			g.ring.Wake()
 		}
 	}
+}
+
+func (g *Group) notePace(size int, took time.Duration) {
+	// A batch during which the thread lost its core must not count for much.
+	latest := min(int64(took)<<10/int64(size), 2*networkPace)
+	g.pace.Store((7*g.pace.Load() + latest) / 8)
 }
 
 func (g *Group) callAssistant() {

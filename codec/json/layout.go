@@ -65,6 +65,8 @@ func (st *step) fits(b *[maxLiteral]byte) bool {
 // stride takes steps from i on, the first of them a layout's nth, for as long as they fit and hold
 // only the commonest scalars, arrays of plain strings, and strings, which it takes to end at their first mark. It is the inner
 // loop, and makes no calls so that it stays in registers.
+//
+//go:noinline
 func stride(text string, marks vector.Marks, i int, st *step, n, maxDepth int, starts *[maxLayout]uint32) (reached, end int) {
 	// Every branch ends in a last step, so st stays within it.
 	for ; i+maxLiteral < len(text); st, n = (*step)(unsafe.Add(unsafe.Pointer(st), unsafe.Sizeof(*st))), n+1 {

@@ -21,7 +21,7 @@ func (c *collector) Frames(r *frame.Run) {
 // batchFor returns the batch that the next frames go in.
 func (c *collector) batchFor(size, frames int, json bool) *Batch {
 	b := c.batch
-	if b == nil || b.Size()+size > c.full || len(b.Frames)+frames > fullFrames {
+	if b == nil || b.Size()+size > c.room || len(b.Frames)+frames > fullFrames {
 		b = c.nextBatch(size)
 	}
 	if !c.remarked || b.Remarks[len(b.Remarks)-1].JSON != json {
@@ -42,16 +42,21 @@ func (c *collector) Reject(f frame.Frame, cause error) {
 }
 
 func (c *collector) nextBatch(frameSize int) *Batch {
-	s := (*Stream)(c)
+	s, unbounded := (*Stream)(c), false
 	if s.batch != nil {
 		s.expected -= s.batch.Size()
 		s.handOver()
 		// One read can decompress to any size, or be many messages, so it cannot be left to the source to wait.
 		if s.overflow++; s.overflow*s.full > 2*ReadSize || !s.credit.account.admitted() {
-			s.expected = s.full
+			s.expected, unbounded = s.full, true
 			_ = s.inlet.await(s.inlet.abort, s.credit.Admitted)
 		}
 	}
-	s.batch, s.remarked = s.newBatch(max(frameSize, min(s.expected+frameSize, s.full))), false
+	// A read of just over a batch is kept whole: its last few frames would cost a write of their own.
+	size := s.expected + frameSize
+	if s.room = s.full; !unbounded && size > s.full && size <= s.full+s.full/8 {
+		s.room += s.full / 2
+	}
+	s.batch, s.remarked = s.newBatch(max(frameSize, min(size, s.room))), false
 	return s.batch
 }

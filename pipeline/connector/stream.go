@@ -76,6 +76,7 @@ type Stream struct {
 	overflow int   // batches that it has filled
 	held     int
 	full     int  // Budget.BatchSize
+	room     int  // the most for the batch in hand
 	muted    bool // batches are dropped
 }
 
