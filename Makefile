@@ -52,7 +52,7 @@ compare: build ## FLUENT_BIT=path TELEGRAF=path; ONLY=group[/rows] or all; COMPA
 	go run ./bench/compare -portable .cache/temblor-portable -fluent-bit '$(FLUENT_BIT)' -telegraf '$(TELEGRAF)' -only '$(ONLY)' $(COMPARE_FLAGS)
 
 pgo: ## renews the profile that the compiler optimises by
-	go test -o .cache/training.test -run '^$$' -bench . -benchtime 2s -cpuprofile $(PROFILE) ./bench/training
+	go test -o .cache/training.test -run '^$$' -bench . -benchtime 8s -cpuprofile $(PROFILE) ./bench/training
 
 .PHONY: pgo bench-gate release
 

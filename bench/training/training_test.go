@@ -2,6 +2,7 @@ package training
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"log/slog"
 	"os"
@@ -20,7 +21,7 @@ import (
 )
 
 func BenchmarkAgent(b *testing.B) {
-	jobs := append(scenario.Headline(), scenario.Statsd())
+	jobs := append(scenario.Headline(), scenario.Statsd(), scenario.Containers("none"))
 	for _, j := range []survey.Job{survey.Classifier(), survey.WindowedMean(1000)} {
 		jobs = append(jobs, scenario.Scenario{Name: j.Name, Line: j.Line, Temblor: scenario.Flow{Decoder: "json", Encoder: "json", Query: j.Query}})
 	}
@@ -34,7 +35,7 @@ func run(b *testing.B, s scenario.Scenario) {
 	input := bytes.Repeat([]byte(strings.Join(scenario.Lines(s.Line, 10_000, otherSeed), "\n")+"\n"), 10)
 	file := filepath.Join(b.TempDir(), "main.troy")
 	apptest.Must(b, os.WriteFile(file, []byte(apptest.Relay(
-		`stdio with codec = "`+s.Temblor.Decoder+`", preprocessors = ["separate"] end`, s.Temblor.Query,
+		`stdio with codec = "`+s.Temblor.Decoder+`", preprocessors = ["`+cmp.Or(s.Temblor.Preprocessor, "separate")+`"] end`, s.Temblor.Query,
 		`stdio with codec = "`+s.Temblor.Encoder+`", postprocessors = ["separate"] end`)), 0o600))
 	flows, err := flow.Load([]string{file}, graph.Options{Limits: codec.DefaultLimits()})
 	apptest.Must(b, err)

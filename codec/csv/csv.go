@@ -97,7 +97,7 @@ func keysOf(names []string) []value.Key {
 			name = fmt.Sprintf("%s_%d", name, i+1)
 		}
 		taken[name] = true
-		keys = append(keys, value.NewKey(strings.Clone(name)))
+		keys = append(keys, value.NewKey(name))
 	}
 	return keys
 }

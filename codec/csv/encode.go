@@ -20,7 +20,7 @@ func (e *encoder) write(w *wire.Writer, event value.Value) {
 	columns := e.columns
 	if e.owesHeader && columns == nil {
 		for _, f := range wire.Fields(event) {
-			columns = append(columns, value.NewKey(strings.Clone(f.Key)))
+			columns = append(columns, value.NewKey(f.Key))
 		}
 	}
 	if e.owesHeader && columns != nil {

@@ -28,9 +28,16 @@ type slab[T Record | Array | Field | Value | byte] struct {
 
 // take returns n cells with whatever they last held.
 func (s *slab[T]) take(a *Arena, n int) []T {
-	if n > len(s.cells)-s.used {
+	if !s.has(n) {
 		s.grow(a, n)
 	}
+	return s.cut(n)
+}
+
+func (s *slab[T]) has(n int) bool { return n <= len(s.cells)-s.used }
+
+// cut is take for cells that the slab has.
+func (s *slab[T]) cut(n int) []T {
 	s.used += n
 	return s.cells[s.used-n : s.used : s.used]
 }

@@ -3,6 +3,7 @@ package value
 import (
 	"strings"
 	"unicode/utf8"
+	"unique"
 	"unsafe"
 )
 
@@ -67,10 +68,15 @@ type Key struct {
 	plain bool
 	class KeyClasses
 	last  int
+	// While interned lives, all keys of this name share its text, and so can be compared by address.
+	interned unique.Handle[string]
 }
 
-// NewKey prepares a key. name must not be borrowed.
-func NewKey(name string) Key { return Key{name: name, class: ClassOf(name), plain: isPlain(name)} }
+// NewKey prepares a key, with a copy of name.
+func NewKey(name string) Key {
+	interned := unique.Make(name)
+	return Key{name: interned.Value(), class: ClassOf(name), plain: isPlain(name), interned: interned}
+}
 
 func isPlain(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == utf8.RuneError })
@@ -81,8 +87,14 @@ func (k *Key) Name() string { return k.name }
 
 // NewRecord returns an empty record with room for the given number of fields.
 func (a *Arena) NewRecord(room int) *Record {
-	r := a.emptyRecord()
-	r.fields = a.takeFields(room)
+	if a == nil || !a.records.has(1) || !a.fields.has(room) {
+		r := a.emptyRecord()
+		r.fields = a.takeFields(room)
+		return r
+	}
+	r := &a.records.cut(1)[0]
+	*r = Record{}
+	r.arena, r.fields = a, a.fields.cut(room)[:0]
 	return r
 }
 
@@ -153,13 +165,17 @@ func (r *Record) Get(key string) (Value, bool) {
 
 // Find is Get for a constant key.
 func (r *Record) Find(k *Key) (Value, bool) {
-	i := k.last
-	if r.repeats&k.class != 0 || i >= len(r.fields) || r.fields[i].Key != k.name || r.fields[i].erased {
-		if i = r.position(k.name, k.class); i < 0 {
-			return Value{}, false
+	if uint(k.last) < uint(len(r.fields)) && r.repeats&k.class == 0 {
+		f := &r.fields[k.last]
+		if len(f.Key) == len(k.name) && !f.erased && (unsafe.StringData(f.Key) == unsafe.StringData(k.name) || f.Key == k.name) {
+			return f.Value, true
 		}
-		k.last = i
 	}
+	i := r.position(k.name, k.class)
+	if i < 0 {
+		return Value{}, false
+	}
+	k.last = i
 	return r.fields[i].Value, true
 }
 

@@ -44,7 +44,7 @@ func (r *Record) Set(key string, v Value) {
 	if r.arena == nil {
 		key = strings.Clone(key)
 	}
-	r.push(&Key{name: key, class: class}, r.adopt(v))
+	r.AddOwned(&Key{name: key, class: class}, r.adopt(v))
 }
 
 // Put is Set for a constant key.
@@ -57,7 +57,7 @@ func (r *Record) Put(k *Key, v Value) {
 }
 
 // Add is Put for a key that the record is known not to have.
-func (r *Record) Add(k *Key, v Value) { r.push(k, r.adopt(v)) }
+func (r *Record) Add(k *Key, v Value) { r.AddOwned(k, r.adopt(v)) }
 
 // OwnField makes a key's value changeable in place, if it is a container, and returns it.
 func (r *Record) OwnField(key string) (Value, bool) {
@@ -102,15 +102,24 @@ func (r *Record) AddMember(key string, class KeyClasses, v Value, span int) {
 }
 
 // AddOwned is Add for a value that has no other holder and lives as long as the record.
-func (r *Record) AddOwned(k *Key, v Value) { r.push(k, v) }
+func (r *Record) AddOwned(k *Key, v Value) {
+	n := len(r.fields)
+	if r.index != nil || n >= cap(r.fields) {
+		r.addSlowly(k, v) // apart, so that the usual case keeps to registers
+		return
+	}
+	r.fields, r.classes = r.fields[:n+1], r.classes|k.class
+	f := &r.fields[n]
+	f.Key, f.Value, f.detail = k.name, v, detail{plainKey: k.plain}
+}
 
-func (r *Record) push(k *Key, v Value) {
+//go:noinline
+func (r *Record) addSlowly(k *Key, v Value) {
 	if r.index != nil {
 		r.index.positions[k.name] = int32(len(r.fields))
 	}
 	r.classes |= k.class
-	f := r.extend()
-	f.Key, f.Value, f.detail = k.name, v, detail{plainKey: k.plain}
+	*r.extend() = Field{k.name, v, detail{plainKey: k.plain}}
 }
 
 // extend returns a new last field, all of which the caller sets.

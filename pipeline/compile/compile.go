@@ -99,8 +99,12 @@ func NewScript(p *tree.Program, options Options) Script {
 
 // NewExpression compiles an expression for its value.
 func NewExpression(p *tree.Program, options Options) Expression {
-	body := newCompiler(p, options).whole(p)
+	c := newCompiler(p, options)
+	body, key := c.whole(p), c.eventKey(p.Body)
 	return func(f *Frame) (value.Value, error) {
+		if v := f.field(key); !v.IsNull() && v.Kind() < value.KindArray {
+			return v, nil
+		}
 		f.spent = spending{}
 		v, ok := body(f)
 		if !ok {

@@ -53,8 +53,12 @@ func (c *compiler) comparisonOrLogic(e *tree.Chain) test {
 		comparisons[i] = c.comparison(link, link.Op, link.Operand)
 	}
 	if text, ok := c.constantText(e.Links[0].Operand); ok && len(e.Links) == 1 && e.Links[0].Op == syntax.Equal {
+		key := c.eventKey(e.First)
 		return func(f *Frame) (bool, bool) {
-			v, ok := first(f)
+			v, ok := f.field(key), true
+			if v.IsNull() {
+				v, ok = first(f)
+			}
 			return isText(v) && v.Str() == text, ok
 		}
 	}

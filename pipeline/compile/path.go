@@ -104,6 +104,25 @@ func (c *compiler) segments(e *tree.Path) (segments []segment, allKeys bool) {
 	return segments, allKeys
 }
 
+// eventKey returns the key of an expression that reads one constant key of the event, or else nil.
+// That is the commonest operand, so its users look it up themselves before they call its closure.
+func (c *compiler) eventKey(e tree.Expr) *value.Key {
+	if path, ok := e.(*tree.Path); ok && len(path.Segments) == 1 && path.Segments[0].Until == nil && tree.IsRoot(path.Base, syntax.RootEvent) {
+		if text, constant := c.constantText(path.Segments[0].Index); constant {
+			return new(value.NewKey(text))
+		}
+	}
+	return nil
+}
+
+// field returns the event's value for a key that may be nil, or else null.
+func (f *Frame) field(key *value.Key) (v value.Value) {
+	if r := f.Event.Record(); r != nil && key != nil {
+		v, _ = r.Find(key)
+	}
+	return v
+}
+
 func (c *compiler) path(e *tree.Path) eval {
 	base := c.expr(e.Base)
 	segments, allKeys := c.segments(e)

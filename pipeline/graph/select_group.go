@@ -33,14 +33,12 @@ func (s *selector) grouper(take taker) event.Receiver {
 	for _, part := range s.groups {
 		g.parts = append(g.parts, compile.NewExpression(part.program, s.compile))
 	}
-	return func(ctx *event.Context, v, meta value.Value) {
-		g.event.Value, g.event.Meta = v, meta
-		g.receive(ctx, &g.event)
-	}
+	return g.receive
 }
 
-func (g *grouper) receive(ctx *event.Context, e *event.Event) {
-	g.frame.Context, g.frame.Event, g.frame.Meta = ctx, e.Value, e.Meta
+func (g *grouper) receive(ctx *event.Context, v, meta value.Value) {
+	e := &g.event
+	e.Value, e.Meta, g.frame.Context, g.frame.Event, g.frame.Meta = v, meta, ctx, v, meta
 	count, err := g.evaluate()
 	switch {
 	case err != nil:
