@@ -20,6 +20,7 @@ type packer struct {
 	suffix    string        // if that is all that the postprocessors add
 	writer    *frame.Writer // if it is not, and they keep no state
 
+	event    event.Event // in hand, for the addresser
 	parcel   *connector.Parcel
 	events   int
 	batch    uint64 // the Context.Batch of the last message
@@ -82,7 +83,8 @@ const (
 func (p *packer) pack(ctx *event.Context, port string, v, meta value.Value) (err error) {
 	encoder := p.encoder
 	if p.addresser != nil {
-		if p.envelope, err = p.addresser.Address(p.envelope[:0], port, ctx, event.Event{Value: v, Meta: meta}); err != nil {
+		p.event.Value, p.event.Meta = v, meta
+		if p.envelope, err = p.addresser.Address(p.envelope[:0], port, ctx, &p.event); err != nil {
 			return err
 		}
 		if p.picker != nil {

@@ -41,7 +41,7 @@ func questionOf(meta value.Value) (q question, err error) {
 // addresser's envelope is the event's `$dns` and `$correlation`, as a MessagePack record.
 type addresser struct{ packer codec.Encoder }
 
-func (a addresser) Address(dst []byte, _ string, ctx *event.Context, e event.Event) ([]byte, error) {
+func (a addresser) Address(dst []byte, _ string, ctx *event.Context, e *event.Event) ([]byte, error) {
 	if _, err := questionOf(e.Meta); err != nil {
 		return dst, refusal(err, e.Meta)
 	}

@@ -77,7 +77,7 @@ func (s *sink) newAddresser() connector.Addresser {
 }
 
 // Address implements connector.Addresser.
-func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) (_ []byte, err error) {
+func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e *event.Event) (_ []byte, err error) {
 	var own, correlation value.Value
 	if meta := e.Meta.Record(); meta != nil {
 		own, _ = meta.Find(&a.own)

@@ -27,7 +27,7 @@ func NewWriter(w io.Writer, env *connector.Env) connector.Sink { return standard
 // byPort gives an envelope only to what is bound for standard error.
 type byPort struct{}
 
-func (byPort) Address(dst []byte, port string, _ *event.Context, _ event.Event) ([]byte, error) {
+func (byPort) Address(dst []byte, port string, _ *event.Context, _ *event.Event) ([]byte, error) {
 	if port == "stderr" {
 		return append(dst, 2), nil
 	}

@@ -60,7 +60,7 @@ type addresser struct {
 	answered bool
 }
 
-func (a addresser) Address(dst []byte, _ string, ctx *event.Context, e event.Event) ([]byte, error) {
+func (a addresser) Address(dst []byte, _ string, ctx *event.Context, e *event.Event) ([]byte, error) {
 	path, _ := e.Meta.Get(kind, "path")
 	if path.Kind() != value.KindString {
 		return dst, errors.New("`$files.path` must be a string that names the file")

@@ -71,7 +71,7 @@ func (c *client) newAddresser() connector.Addresser {
 func (a *addresser) Encoder() codec.Encoder { return a.encoder }
 
 // Address implements connector.Addresser.
-func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) (_ []byte, err error) {
+func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e *event.Event) (_ []byte, err error) {
 	var own, correlation value.Value
 	if meta := e.Meta.Record(); meta != nil {
 		if own, _ = meta.Find(&a.own); a.env.Reads {

@@ -121,7 +121,7 @@ type stamper struct {
 }
 
 // Address implements connector.Addresser.
-func (s *stamper) Address(dst []byte, _ string, ctx *event.Context, _ event.Event) ([]byte, error) {
+func (s *stamper) Address(dst []byte, _ string, ctx *event.Context, _ *event.Event) ([]byte, error) {
 	s.ctx = ctx
 	return dst, nil
 }

@@ -74,7 +74,7 @@ const unset = -1
 // addresser makes envelopes that are empty, or kafkaclient.Packed.
 type addresser struct{}
 
-func (addresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) ([]byte, error) {
+func (addresser) Address(dst []byte, _ string, _ *event.Context, e *event.Event) ([]byte, error) {
 	meta, _ := e.Meta.Get("kafka_producer")
 	if meta.IsNull() {
 		return dst, nil

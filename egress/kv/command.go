@@ -62,7 +62,7 @@ type addresser struct {
 	stores               bool
 }
 
-func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) ([]byte, error) {
+func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e *event.Event) ([]byte, error) {
 	correlation, correlated := e.Meta.Get("correlation")
 	c, err := a.parse(e.Meta)
 	if err == nil && correlated {

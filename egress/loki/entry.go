@@ -63,7 +63,7 @@ func member(v value.Value, key *value.Key) (found value.Value) {
 }
 
 // Address implements connector.Addresser.
-func (a *addresser) Address(dst []byte, _ string, ctx *event.Context, e event.Event) ([]byte, error) {
+func (a *addresser) Address(dst []byte, _ string, ctx *event.Context, e *event.Event) ([]byte, error) {
 	own := member(e.Meta, &a.own)
 	if !own.IsNull() && own.Record() == nil {
 		return dst, errMeta

@@ -59,7 +59,7 @@ var (
 	errHeaders   = errors.New("`$nats.publish.headers` must be a record of strings, or of arrays of them, without line breaks")
 )
 
-func (a addresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) ([]byte, error) {
+func (a addresser) Address(dst []byte, _ string, _ *event.Context, e *event.Event) ([]byte, error) {
 	meta, _ := e.Meta.Get("nats", "publish")
 	if meta.IsNull() && a.hasSubject {
 		return dst, nil

@@ -31,7 +31,7 @@ func (void) Write(ctx context.Context, out *connector.Outlet, _ *connector.Inlet
 	return nil
 }
 
-func (void) Address(dst []byte, _ string, _ *event.Context, _ event.Event) ([]byte, error) {
+func (void) Address(dst []byte, _ string, _ *event.Context, _ *event.Event) ([]byte, error) {
 	return dst, nil
 }
 

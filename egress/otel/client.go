@@ -125,7 +125,7 @@ func (c Config) completeURLs() (urls deliver.Endpoints[endpoint.URL], err error)
 // stamper tells a worker's encoder when each event arrived.
 type stamper struct{ encoder otlp.Encoder }
 
-func (s *stamper) Address(dst []byte, _ string, ctx *event.Context, _ event.Event) ([]byte, error) {
+func (s *stamper) Address(dst []byte, _ string, ctx *event.Context, _ *event.Event) ([]byte, error) {
 	s.encoder.IngestNS = ctx.IngestNS
 	return dst, nil
 }

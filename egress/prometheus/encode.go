@@ -59,7 +59,7 @@ func newEncoder(limits codec.Limits) *encoder {
 }
 
 // Address implements connector.Addresser.
-func (e *encoder) Address(dst []byte, _ string, ctx *event.Context, _ event.Event) ([]byte, error) {
+func (e *encoder) Address(dst []byte, _ string, ctx *event.Context, _ *event.Event) ([]byte, error) {
 	e.ingestNS = ctx.IngestNS
 	return dst, nil
 }

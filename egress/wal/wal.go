@@ -88,6 +88,6 @@ func WALType() connector.Type {
 // addresser stores an event's ingest time and metadata as its envelope.
 type addresser struct{ *exact.Enveloper }
 
-func (a addresser) Address(dst []byte, _ string, ctx *event.Context, e event.Event) ([]byte, error) {
+func (a addresser) Address(dst []byte, _ string, ctx *event.Context, e *event.Event) ([]byte, error) {
 	return a.Append(dst, ctx.IngestNS, e.Meta)
 }

@@ -65,7 +65,7 @@ func TestTheHotPathAllocatesNothing(t *testing.T) {
 		arena.Reset()
 		v, _ := decoder.Decode(line, input)
 		stored, _ = encoder.Encode(stored[:0], v)
-		envelope, _ = address.Address(envelope[:0], "in", ctx, event.Event{Value: v, Meta: meta})
+		envelope, _ = address.Address(envelope[:0], "in", ctx, &event.Event{Value: v, Meta: meta})
 		records = p.pack(records[:0], many, 0)
 		unpackAll(t, u, records, func(int64, []byte, [][]byte) {})
 	})

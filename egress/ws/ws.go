@@ -106,7 +106,7 @@ func (c *client) dial(ctx context.Context, i int) (*socket.Conn, error) {
 // addresser gives an envelope only to what must be sent as binary.
 type addresser struct{ own, binary value.Key }
 
-func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) ([]byte, error) {
+func (a *addresser) Address(dst []byte, _ string, _ *event.Context, e *event.Event) ([]byte, error) {
 	meta := e.Meta.Record()
 	if meta == nil {
 		return dst, nil

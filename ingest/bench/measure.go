@@ -23,7 +23,7 @@ const (
 
 type stamper struct{}
 
-func (stamper) Address(dst []byte, _ string, ctx *event.Context, _ event.Event) ([]byte, error) {
+func (stamper) Address(dst []byte, _ string, ctx *event.Context, _ *event.Event) ([]byte, error) {
 	return binary.LittleEndian.AppendUint64(dst, uint64(ctx.IngestNS)), nil
 }
 

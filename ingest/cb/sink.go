@@ -21,7 +21,7 @@ var errTriggered = errors.New("an event triggered the circuit breaker")
 
 type sink struct{}
 
-func (sink) Address(dst []byte, _ string, _ *event.Context, e event.Event) ([]byte, error) {
+func (sink) Address(dst []byte, _ string, _ *event.Context, e *event.Event) ([]byte, error) {
 	given, found := e.Meta.Get("cb")
 	if !found {
 		given, _ = e.Value.Get("cb")

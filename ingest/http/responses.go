@@ -154,7 +154,7 @@ type addresser struct {
 func (a *addresser) Encoder() codec.Encoder { return a.encoder }
 
 // Address implements connector.Addresser.
-func (a *addresser) Address(dst []byte, _ string, ctx *event.Context, e event.Event) (_ []byte, err error) {
+func (a *addresser) Address(dst []byte, _ string, ctx *event.Context, e *event.Event) (_ []byte, err error) {
 	meta, _ := e.Meta.Get(serverKind)
 	id, _ := meta.Get("request_id")
 	if id.Kind() != value.KindInt {

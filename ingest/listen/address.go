@@ -61,7 +61,7 @@ func Identify(conn net.Conn, scheme string) (PeerKey, connector.StreamOptions) {
 type PeerAddresser string
 
 // Address implements connector.Addresser.
-func (kind PeerAddresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) ([]byte, error) {
+func (kind PeerAddresser) Address(dst []byte, _ string, _ *event.Context, e *event.Event) ([]byte, error) {
 	peer, _ := e.Meta.Get(string(kind), "peer")
 	if peer.IsNull() {
 		return dst, nil

@@ -115,7 +115,7 @@ var shape = [...]struct {
 }{{"measurement", value.KindString}, {"tags", value.KindRecord}, {"fields", value.KindRecord}, {"timestamp", value.KindInt}}
 
 // Address lets through only what has the metric shape.
-func (m *metrics) Address(dst []byte, _ string, _ *event.Context, e event.Event) ([]byte, error) {
+func (m *metrics) Address(dst []byte, _ string, _ *event.Context, e *event.Event) ([]byte, error) {
 	if !m.env.Reads {
 		return dst, errors.New("the metric has nowhere to go: connect this connector's `out` port")
 	}

@@ -117,7 +117,7 @@ func removeStale(path string) error {
 
 type unixAddresser struct{}
 
-func (unixAddresser) Address(dst []byte, _ string, _ *event.Context, e event.Event) ([]byte, error) {
+func (unixAddresser) Address(dst []byte, _ string, _ *event.Context, e *event.Event) ([]byte, error) {
 	peer, _ := e.Meta.Get(unixKind, "peer")
 	switch {
 	case peer.IsNull():

@@ -106,7 +106,7 @@ func (s *server) describe(arena *value.Arena, note []byte) value.Value {
 
 type addresser struct{}
 
-func (addresser) Address(dst []byte, port string, ctx *event.Context, e event.Event) ([]byte, error) {
+func (addresser) Address(dst []byte, port string, ctx *event.Context, e *event.Event) ([]byte, error) {
 	binary, given := e.Meta.Get(kind, "binary")
 	if !given {
 		binary, _ = e.Meta.Get("binary")

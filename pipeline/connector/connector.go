@@ -88,8 +88,8 @@ type Resource interface {
 // metadata: the peer to reply to, the topic, the request's headers.
 type Addresser interface {
 	// Address appends the event's envelope, in a form of the sink's choosing, to dst. An error
-	// rejects the event, except that codec.ErrNoEvent drops it.
-	Address(dst []byte, port string, ctx *event.Context, e event.Event) ([]byte, error)
+	// rejects the event, except that codec.ErrNoEvent drops it. It borrows e for the call.
+	Address(dst []byte, port string, ctx *event.Context, e *event.Event) ([]byte, error)
 }
 
 // EncoderPicker is an Addresser that also chooses the codec, as HTTP does by content type.

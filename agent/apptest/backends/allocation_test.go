@@ -35,7 +35,7 @@ func TestWorkersDoNotAllocate(t *testing.T) {
 	} {
 		made, err := kind.New(parse(settings), &connector.Env{Limits: limits, Reads: true})
 		Must(t, err)
-		addresser, ctx, e := made.NewAddresser(), &event.Context{Arena: new(value.Arena)}, event.Event{Value: parse(payload), Meta: parse(meta)}
+		addresser, ctx, e := made.NewAddresser(), &event.Context{Arena: new(value.Arena)}, &event.Event{Value: parse(payload), Meta: parse(meta)}
 		var buffer []byte
 		allocations := testing.AllocsPerRun(100, func() {
 			ctx.Arena.Reset()
