@@ -1,6 +1,7 @@
 package frame_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -44,4 +45,29 @@ func FuzzDockerLayouts(f *testing.F) {
 			checkDockerLayout(t, log, stream, time)
 		}
 	})
+}
+
+// Many lines at once are transcribed in runs, and one at a time they are not.
+func TestContainerRunsAgreeWithSingleLines(t *testing.T) {
+	kinds := []string{
+		`{"log":"a \"b\"\n","stream":"stdout","time":"t"}`, `{"log":"c\n","stream":"stderr","time":"t"}`, "t stdout F d\xE9\r",
+		"t stderr F " + strings.Repeat("\x01", 30), "t stdout F", `{"log":"held","stream":"stdout","time":"t"}`, "t stderr P held", "", "nonsense",
+	}
+	random := seeded(2)
+	for range 200 {
+		d := setup{chain: "'container'", codec: "json", event: 150 + random.IntN(200)}.decoding(t)
+		singly, want := open(d)
+		var all strings.Builder
+		for range 300 {
+			line := kinds[random.IntN(2+random.IntN(len(kinds)-1))] + "\n"
+			write(singly, line)
+			all.WriteString(line)
+		}
+		together, got := open(d)
+		write(together, all.String())
+		got.expect(t, want.frames...)
+		if !slices.Equal(got.lines, want.lines) || together.Settled() != singly.Settled() {
+			t.Fatalf("got lines %v up to %d, want %v up to %d", got.lines, together.Settled(), want.lines, singly.Settled())
+		}
+	}
 }

@@ -3,6 +3,7 @@ package frame_test
 import (
 	"bytes"
 	"cmp"
+	stdjson "encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -95,6 +96,9 @@ func (r *recorder) Frame(f frame.Frame) {
 
 func (r *recorder) Frames(run *frame.Run) {
 	for i := range run.Spans {
+		if data := run.Frame(i).Data; run.JSON && !stdjson.Valid(data) {
+			panic("a run vouches for " + string(data))
+		}
 		r.Frame(run.Frame(i))
 	}
 }

@@ -3,6 +3,7 @@ package syslog_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"temblor/codec"
 	"temblor/codec/internal/codectest"
@@ -93,6 +94,18 @@ func TestTheNearestYear(t *testing.T) {
 	v, _ := c.NewDecoder(codec.Demand{}).Decode([]byte(bsd), in)
 	if timestamp, _ := v.Get("timestamp"); timestamp.Int() != 1798761601e9 {
 		t.Errorf("got %s", codectest.Show(v))
+	}
+}
+
+func TestEveryDayIsWhereTheCalendarHasIt(t *testing.T) {
+	c := newCodec(t, "null")
+	decoder, in := c.NewDecoder(codec.Demand{}), c.Input()
+	for at := time.Date(1678, 1, 1, 0, 0, 0, 0, time.FixedZone("", -9000)); at.Year() <= 2261; at = at.Add(23*time.Hour + 1234567891) {
+		in.Arena.Reset()
+		v, _ := decoder.Decode([]byte("<13>1 "+at.Format(time.RFC3339Nano)+" h a - - - x"), in)
+		if timestamp, _ := v.Get("timestamp"); timestamp.Int() != at.UnixNano() {
+			t.Fatalf("%v: got %s", at, codectest.Show(v))
+		}
 	}
 }
 

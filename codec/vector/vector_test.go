@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -73,6 +74,17 @@ func TestLeadingDigits(t *testing.T) {
 			if got := vector.LeadingDigits(binary.LittleEndian.Uint64(text)); got != want {
 				t.Fatalf("%q: got %d, want %d", text, got, want)
 			}
+		}
+	}
+}
+
+func TestParseDigits(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	for range 10_000 {
+		n := r.Uint64N(1e8) >> r.IntN(27)
+		digits := strconv.FormatUint(n, 10)
+		if got := vector.ParseDigits(binary.LittleEndian.Uint64([]byte(digits+"|\xff99999")), len(digits)); got != n {
+			t.Fatalf("got %d, want %d", got, n)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -73,6 +74,25 @@ func TestTCPWaitsForAPeerThatIsOnlySlow(t *testing.T) {
 	got := new(apptest.Text)
 	go func() { _, _ = io.Copy(got, conn) }()
 	got.Expect(t, all)
+}
+
+// Each round fills the kernel's buffers from empty, so that a worker's own write stops within a message.
+func TestAWriteThatWasCutShortIsCarriedOn(t *testing.T) {
+	t.Parallel()
+	const each = 6001
+	path := filepath.Join(t.TempDir(), "s")
+	listener := apptest.Listen(t, "unix", path)
+	p := relay(t, sink("unix_socket_client", `"path": %q`, path))
+	conn := accept(t, listener)
+	for round := range 20 {
+		want := numbered(round*each, round*each+each, 100)
+		go func() { _, _ = p.Stdin.WriteString(want) }()
+		time.Sleep(20 * time.Millisecond) // for the buffers to fill
+		got := make([]byte, len(want))
+		_, err := io.ReadFull(conn, got)
+		apptest.Must(t, err)
+		apptest.Same(t, string(got), want)
+	}
 }
 
 func TestTCPFailsOverAndReturns(t *testing.T) {

@@ -237,6 +237,40 @@ func TestRunningOutOfDescriptors(t *testing.T) {
 	stopCleanly(t, agent)
 }
 
+// Some of the connections leave the event loop while they trickle, and the rest stay in it.
+func TestTricklesThatTurnToFloodsLoseNothing(t *testing.T) {
+	t.Parallel()
+	agent := NewHome(t).Serve(answering(lines("tcp_server", `, "linger": "10ms"`), Passthrough))
+	printer := NewHome(t).Serve(printing(lines("tcp_server", ""), Passthrough))
+	const trickle, flood, conns = 12, 3000, 40
+	before := descriptors(t, agent)
+	replied, printed := agent.Dial("source"), make([]net.Conn, conns)
+	for n := range trickle {
+		time.Sleep(5 * time.Millisecond)
+		Send(t, replied, padded(n, n+1))
+	}
+	for i := range printed {
+		printed[i] = printer.Dial("source")
+		for n := range 2 {
+			time.Sleep(5 * time.Millisecond)
+			Send(t, printed[i], Numbered(n, n+1))
+		}
+	}
+	go func() {
+		_, _ = io.WriteString(replied, padded(trickle, flood))
+		_ = replied.(*net.TCPConn).CloseWrite()
+	}()
+	Same(t, readAll(t, replied), padded(0, flood))
+	Eventually(t, "the descriptors to be closed", func() bool { return descriptors(t, agent) == before })
+	for _, conn := range printed {
+		Send(t, conn, strings.TrimSuffix(Numbered(2, flood), "\n"))
+	}
+	got, want := strings.Fields(printer.Stop().Stdout), strings.Fields(strings.Repeat(Numbered(0, flood), conns))
+	slices.Sort(got)
+	slices.Sort(want)
+	Same(t, strings.Join(got, "\n"), strings.Join(want, "\n"))
+}
+
 func TestHalfCloseGetsEveryReply(t *testing.T) {
 	withAndWithoutTLS(t, func(t *testing.T, home *Home, settings string, connect func(*Process) net.Conn) {
 		agent := home.Serve(answering(lines("tcp_server", settings+`, "linger": "10ms"`), Passthrough))
