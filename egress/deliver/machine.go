@@ -141,15 +141,10 @@ func (m *machine) fill(r *Request) {
 
 // sameEnvelope returns the start of s that can join r.
 func sameEnvelope(s span, r *Request) span {
-	envelope := s.parcel.Envelope(s.from)
-	if r.count > 0 {
-		envelope = r.Envelope()
+	if s.len() == 0 || r.count > 0 && !bytes.Equal(s.parcel.Envelope(s.from), r.Envelope()) {
+		return s.first(0)
 	}
-	n := 0
-	for n < s.len() && bytes.Equal(s.parcel.Envelope(s.from+n), envelope) {
-		n++
-	}
-	return s.first(n)
+	return s.first(s.parcel.RunBefore(s.from, s.to) - s.from)
 }
 
 // finish takes the result of a request from next.

@@ -72,12 +72,15 @@ func (p *Parcel) Envelope(i int) []byte {
 }
 
 // Run returns the end of the run of messages from i on that have the same envelope.
-func (p *Parcel) Run(i int) int {
+func (p *Parcel) Run(i int) int { return p.RunBefore(i, len(p.messages)) }
+
+// RunBefore is Run for the messages before end.
+func (p *Parcel) RunBefore(i, end int) int {
 	if len(p.envelopes) == 0 {
-		return len(p.messages)
+		return end
 	}
 	first := p.messages[i]
-	for i++; i < len(p.messages) && p.messages[i].envelopeEnd == first.envelopeEnd && p.messages[i].envelopeStart == first.envelopeStart; i++ {
+	for i++; i < end && p.messages[i].envelopeEnd == first.envelopeEnd && p.messages[i].envelopeStart == first.envelopeStart; i++ {
 	}
 	return i
 }
