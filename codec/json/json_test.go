@@ -284,14 +284,18 @@ func TestEditsDoNotDependOnHabits(t *testing.T) {
 			members[i] = `"` + keys[r.IntN(len(keys)-1)] + `":` + [...]string{`1.50`, `"x\ny"`, `{"a":[1]}`, `"a plain string"`}[r.IntN(4)]
 		}
 		text, plan := []byte("{"+strings.Join(members, ",")+"}"), r.Uint64()
+		var constants []value.Key
+		for _, key := range keys {
+			constants = append(constants, value.NewKey(key))
+		}
 		edit := func(v value.Value, arena *value.Arena, round int) string {
 			r := rand.New(rand.NewPCG(plan, uint64(round/4)))
-			original, record := v, v.Record()
+			original, record, read := v, v.Record(), arena.NewArray(0)
 			for range 4 {
 				if r.IntN(3) == 0 {
 					original = record.Value().Share()
 				}
-				switch record = record.Own(arena); r.IntN(8) {
+				switch record = record.Own(arena); r.IntN(11) {
 				case 0, 1, 2:
 					record.Set(keys[r.IntN(len(keys))], value.Int(7))
 				case 3, 4:
@@ -302,9 +306,15 @@ func TestEditsDoNotDependOnHabits(t *testing.T) {
 					}
 				case 6:
 					record = value.Keep(record.Value()).Record()
+				case 7, 8:
+					found, _ := record.Find(&constants[r.IntN(len(keys))])
+					read.Append(found)
+				case 9:
+					taken, _ := record.Take(&constants[r.IntN(len(keys))])
+					read.Append(taken)
 				}
 			}
-			out, _ := Append(nil, arena.ArrayOf(record.Value(), original), Style{}, limits)
+			out, _ := Append(nil, arena.ArrayOf(record.Value(), original, read.Value()), Style{}, limits)
 			reread, _ := oracle(string(out))
 			out, _ = Append(nil, reread, Style{}, limits)
 			return string(out)

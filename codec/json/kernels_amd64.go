@@ -13,8 +13,8 @@ const (
 	fieldText     = value.FieldText
 	fieldTextSize = value.FieldTextSize
 	fieldKind     = value.FieldKind
-	fieldSpan     = value.FieldSpan
-	fieldPlainKey = value.FieldPlainKey
+	fieldDetail   = value.FieldDetail
+	newPlainKey   = value.NewPlainKey
 	plainFlag     = value.PlainFlag
 	kindString    = value.KindString
 )

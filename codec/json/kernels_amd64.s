@@ -31,10 +31,9 @@ TEXT ·putMembersAVX2(SB), NOSPLIT, $0-64
 member:
 	CMPB  const_fieldKind(R9), $const_kindString
 	JNE   done
-	CMPL  const_fieldSpan(R9), $0
+	MOVQ  $const_newPlainKey, AX
+	CMPQ  const_fieldDetail(R9), AX
 	JNE   done
-	CMPB  const_fieldPlainKey(R9), $0
-	JEQ   done
 	MOVQ  (R9), R11
 	MOVQ  8(R9), R12
 	MOVQ  const_fieldText(R9), SI

@@ -4,7 +4,8 @@ import "temblor/codec/value"
 
 // ending is what is known of one whole layout.
 type ending struct {
-	members []member
+	members  []member
+	distinct bool // no key occurs twice
 	// plan is the wanted members, and if runs is set, the runs of others between them, with no class.
 	plan          []member
 	wanted        value.KeyClasses
@@ -65,5 +66,8 @@ func (l *layouts) build(s *scanner, e *ending, r *value.Record, wanted value.Key
 			end = start
 		}
 		r.AddMember(key, m.class, v, end-start)
+	}
+	if e.distinct {
+		r.SetDistinct()
 	}
 }

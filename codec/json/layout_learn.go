@@ -12,7 +12,8 @@ type cutter struct {
 	scanner
 	steps   []step
 	members []member
-	literal int // where the current one began
+	keys    []string // of the members
+	literal int      // where the current one began
 	loose   bool
 	unfit   bool
 }
@@ -43,7 +44,8 @@ func (l *layouts) learn(s *scanner, i int) {
 			break
 		}
 	}
-	l.steps, l.ends = append(l.steps, rest...), append(l.ends, ending{members: c.members})
+	slices.Sort(c.keys)
+	l.steps, l.ends = append(l.steps, rest...), append(l.ends, ending{members: c.members, distinct: len(slices.Compact(c.keys)) == len(c.members)})
 }
 
 // cut ends the current literal at i, in as many steps as it needs.
@@ -89,7 +91,7 @@ func (c *cutter) object(i, depth int) int {
 		m.value = c.here(i)
 		i = c.element(i, depth)
 		if m.end = c.here(i); depth == 1 {
-			c.members = append(c.members, m)
+			c.members, c.keys = append(c.members, m), append(c.keys, key.Str())
 		}
 		i = c.space(i)
 	}

@@ -46,7 +46,7 @@ func (h *Habits) WantsRuns() bool { return h.edited }
 // Its key must not be empty.
 func (r *Record) AddRun(firstKey string, span int) {
 	f := r.extend()
-	f.Key, f.Value, f.detail = firstKey, Value{}, detail{span: uint32(span), run: true}
+	f.Key, f.Value, f.detail = firstKey, Value{}, detail(uint32(span))|run
 	r.hasRuns = true
 }
 
@@ -84,7 +84,7 @@ func (r *Record) complete() {
 		return
 	}
 	for _, f := range known {
-		if f.run {
+		if f.detail&run != 0 {
 			r.format.ExpandRecord(r, r.arena.Commit(append(append(append(r.arena.Spare(), '{'), f.JSON()...), '}')))
 		} else {
 			r.AddDecoded(f.Key, f.Value)

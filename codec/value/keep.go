@@ -70,7 +70,7 @@ func keepFields(r *Record, extra int) *Record {
 	for i := range fields {
 		f := &fields[i]
 		keys = append(keys, f.Key...)
-		kept.fields[i] = Field{Key: Borrow(keys[len(keys)-len(f.Key):]), Value: Keep(f.Value), detail: detail{plainKey: f.plainKey}}
+		kept.fields[i] = Field{Key: Borrow(keys[len(keys)-len(f.Key):]), Value: Keep(f.Value), detail: f.detail & plainKey}
 	}
 	return kept
 }

@@ -38,36 +38,40 @@ func ClassOf(key string) KeyClasses {
 
 // Field is one member of a record.
 type Field struct {
-	Key   string
-	Value Value
-	detail
+	Key    string
+	Value  Value
+	detail detail
 }
 
-type detail struct {
-	span     uint32 // see JSON
-	plainKey bool
-	erased   bool // only in records with an index
-	run      bool // it stands for all the members in its span, and has only the first one's key
-}
+// detail is a span (see JSON) in the low half, and flags. Like tag, it is one word so that it is quick to copy.
+type detail uint64
+
+const (
+	plainKey detail = 1 << (32 + iota)
+	erased          // only in records with an index
+	run             // it stands for all the members in its span, and has only the first one's key
+)
+
+func (d detail) span() uint32 { return uint32(d) }
 
 // HasPlainKey reports whether the key is known to need no escapes in JSON.
-func (f *Field) HasPlainKey() bool { return f.plainKey }
+func (f *Field) HasPlainKey() bool { return f.detail&plainKey != 0 }
 
 // JSON returns the compact text `"key":value` that the field was decoded from, or "" if it has none.
 func (f *Field) JSON() string {
-	if f.span == 0 || f.Key == "" { // an empty string need not point into its text
+	if f.detail.span() == 0 || f.Key == "" { // an empty string need not point into its text
 		return ""
 	}
-	return unsafe.String((*byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(f.Key)), -1)), f.span)
+	return unsafe.String((*byte)(unsafe.Add(unsafe.Pointer(unsafe.StringData(f.Key)), -1)), f.detail.span())
 }
 
 // Key is a constant key, prepared once. It remembers where it was last found, so it belongs to one
 // goroutine; Add and Put only read it.
 type Key struct {
-	name  string
-	plain bool
-	class KeyClasses
-	last  int
+	name   string
+	detail detail
+	class  KeyClasses
+	last   int
 	// While interned lives, all keys of this name share its text, and so can be compared by address.
 	interned unique.Handle[string]
 }
@@ -75,7 +79,11 @@ type Key struct {
 // NewKey prepares a key, with a copy of name.
 func NewKey(name string) Key {
 	interned := unique.Make(name)
-	return Key{name: interned.Value(), class: ClassOf(name), plain: isPlain(name), interned: interned}
+	k := Key{name: interned.Value(), class: ClassOf(name), interned: interned}
+	if isPlain(name) {
+		k.detail = plainKey
+	}
+	return k
 }
 
 func isPlain(text string) bool {
@@ -165,18 +173,23 @@ func (r *Record) Get(key string) (Value, bool) {
 
 // Find is Get for a constant key.
 func (r *Record) Find(k *Key) (Value, bool) {
-	if uint(k.last) < uint(len(r.fields)) && r.repeats&k.class == 0 {
-		f := &r.fields[k.last]
-		if len(f.Key) == len(k.name) && !f.erased && (unsafe.StringData(f.Key) == unsafe.StringData(k.name) || f.Key == k.name) {
-			return f.Value, true
+	if !r.isAtLast(k) {
+		i := r.position(k.name, k.class)
+		if i < 0 {
+			return Value{}, false
 		}
+		k.last = i
 	}
-	i := r.position(k.name, k.class)
-	if i < 0 {
-		return Value{}, false
+	return r.fields[k.last].Value, true
+}
+
+// isAtLast reports whether a key is where it was last found, and nowhere else.
+func (r *Record) isAtLast(k *Key) bool {
+	if uint(k.last) >= uint(len(r.fields)) || r.repeats&k.class != 0 {
+		return false
 	}
-	k.last = i
-	return r.fields[i].Value, true
+	f := &r.fields[k.last]
+	return len(f.Key) == len(k.name) && f.detail&(erased|run) == 0 && (unsafe.StringData(f.Key) == unsafe.StringData(k.name) || f.Key == k.name)
 }
 
 // position returns where the last occurrence of key is, or -1.

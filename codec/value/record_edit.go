@@ -1,6 +1,9 @@
 package value
 
-import "strings"
+import (
+	"math"
+	"strings"
+)
 
 // Own returns a record with the same fields that the caller may change: r itself if it is unshared
 // and lives in arena, else a shallow copy there.
@@ -24,12 +27,14 @@ func (r *Record) Clone(arena *Arena, extra int) *Record {
 	}
 	fields := r.Members()
 	clone := arena.NewRecord(len(fields) + extra)
-	clone.fields, clone.classes, clone.repeats = append(clone.fields, fields...), r.classes, r.repeats
+	copies := clone.fields[:len(fields)]
+	clone.fields, clone.classes, clone.repeats = copies, r.classes, r.repeats
 	if r.hasRuns {
 		clone.pending, clone.format, clone.habits, clone.glimpsed, clone.hasRuns = true, r.format, r.habits, r.glimpsed, true
 	}
 	for i := range fields {
-		fields[i].Value.Share()
+		f, c := &fields[i], &copies[i]
+		c.Key, c.Value, c.detail = f.Key, f.Value.Share(), f.detail
 	}
 	return clone
 }
@@ -71,7 +76,18 @@ func (r *Record) OwnField(key string) (Value, bool) {
 
 // Delete removes a key and returns the value it had.
 func (r *Record) Delete(key string) (Value, bool) {
-	i := r.positionToEdit(key, ClassOf(key))
+	return r.remove(r.positionToEdit(key, ClassOf(key)))
+}
+
+// Take is Delete for a constant key.
+func (r *Record) Take(k *Key) (Value, bool) {
+	if !r.isAtLast(k) {
+		k.last = r.positionToEdit(k.name, k.class)
+	}
+	return r.remove(k.last)
+}
+
+func (r *Record) remove(i int) (Value, bool) {
 	if i < 0 {
 		return Value{}, false
 	}
@@ -90,7 +106,7 @@ func (r *Record) AddDecoded(key string, v Value) {
 	class := ClassOf(key)
 	r.repeats, r.classes = r.repeats|r.classes&class, r.classes|class
 	f := r.extend()
-	f.Key, f.Value, f.detail = key, v, detail{}
+	f.Key, f.Value, f.detail = key, v, 0
 }
 
 // AddMember is AddDecoded for a JSON key without escapes, and its class. If span is not 0, it is the length of
@@ -98,8 +114,11 @@ func (r *Record) AddDecoded(key string, v Value) {
 func (r *Record) AddMember(key string, class KeyClasses, v Value, span int) {
 	r.repeats, r.classes = r.repeats|r.classes&class, r.classes|class
 	f := r.extend()
-	f.Key, f.Value, f.detail = key, v, detail{span: uint32(span), plainKey: true}
+	f.Key, f.Value, f.detail = key, v, detail(uint32(span))|plainKey
 }
+
+// SetDistinct says that none of the keys that a decoder has added was a repeat.
+func (r *Record) SetDistinct() { r.repeats = 0 }
 
 // AddOwned is Add for a value that has no other holder and lives as long as the record.
 func (r *Record) AddOwned(k *Key, v Value) {
@@ -110,7 +129,7 @@ func (r *Record) AddOwned(k *Key, v Value) {
 	}
 	r.fields, r.classes = r.fields[:n+1], r.classes|k.class
 	f := &r.fields[n]
-	f.Key, f.Value, f.detail = k.name, v, detail{plainKey: k.plain}
+	f.Key, f.Value, f.detail = k.name, v, k.detail
 }
 
 //go:noinline
@@ -119,7 +138,7 @@ func (r *Record) addSlowly(k *Key, v Value) {
 		r.index.positions[k.name] = int32(len(r.fields))
 	}
 	r.classes |= k.class
-	*r.extend() = Field{k.name, v, detail{plainKey: k.plain}}
+	*r.extend() = Field{k.name, v, k.detail}
 }
 
 // extend returns a new last field, all of which the caller sets.
@@ -137,10 +156,13 @@ func (r *Record) grow() {
 }
 
 func (r *Record) removeAt(i int) {
-	last := len(r.fields) - 1
-	copy(r.fields[i:], r.fields[i+1:])
-	r.fields[last] = Field{}
-	r.fields = r.fields[:last]
+	// Fields have often just been written, and a wider read than that, as copy makes, would stall.
+	fields := r.fields
+	for ; i+1 < len(fields); i++ {
+		to, from := &fields[i], &fields[i+1]
+		to.Key, to.Value, to.detail = from.Key, from.Value, from.detail
+	}
+	fields[i], r.fields = Field{}, fields[:i]
 }
 
 // positionToEdit is position for a field that is about to change: it loses its source text and its repeats.
@@ -158,6 +180,6 @@ func (r *Record) positionToEdit(key string, class KeyClasses) int {
 			}
 		}
 	}
-	r.fields[last].span = 0
+	r.fields[last].detail &^= math.MaxUint32
 	return last
 }

@@ -37,7 +37,7 @@ func (r *Record) buildIndex() {
 	positions := make(map[string]int32, live)
 	kept := r.fields[:0]
 	for _, f := range r.fields {
-		if f.erased {
+		if f.detail&erased != 0 {
 			continue
 		}
 		if first, repeated := positions[f.Key]; repeated {
@@ -56,7 +56,7 @@ func (r *Record) buildIndex() {
 
 func (r *Record) erase(i int) {
 	delete(r.index.positions, r.fields[i].Key)
-	r.fields[i] = Field{detail: detail{erased: true}}
+	r.fields[i] = Field{detail: erased}
 	if r.index.gaps++; r.index.gaps > len(r.fields)/2 {
 		r.buildIndex()
 	}

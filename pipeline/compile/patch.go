@@ -14,7 +14,9 @@ type edit struct {
 	key, to *name // either may be nil
 	compute eval  // may be nil
 	lazy    bool
-	make    func(e *edit, f *Frame, r *value.Record) bool
+	// constant means that it was evaluated once and for all.
+	constant bool
+	make     func(e *edit, f *Frame, r *value.Record) bool
 
 	keyText, toText string
 	value           value.Value
@@ -43,7 +45,7 @@ func (c *compiler) patch(e *tree.Patch, in *place) change {
 	}
 	prepare := func(f *Frame, target value.Value) (result value.Value, done, ok bool) {
 		for i := range edits {
-			if !edits[i].evaluate(f) {
+			if e := &edits[i]; !e.constant && !e.evaluate(f) {
 				return result, false, false
 			}
 		}
@@ -93,6 +95,10 @@ func (c *compiler) edit(source *tree.Edit, in *place) edit {
 	default:
 		e.compute = c.operand(source.Value, in, levels)
 	}
+	_, literal := source.Value.(*tree.Constant)
+	if e.key != nil && e.key.compute == nil && (e.to == nil || e.to.compute == nil) && (e.compute == nil || literal && in == nil) {
+		e.constant = e.evaluate(new(Frame))
+	}
 	return e
 }
 
@@ -115,11 +121,18 @@ func (e *edit) force(f *Frame) bool {
 	return e.computed
 }
 
-// vacant fails if r has the key.
-func (e *edit) vacant(f *Frame, r *value.Record, key string) bool {
-	if _, found := r.Get(key); !found {
-		return true
+// has reports whether r has the key, whose text the caller has.
+func (n *name) has(r *value.Record, text string) (found bool) {
+	if n.compute == nil {
+		_, found = r.Find(&n.constant)
+	} else {
+		_, found = r.Get(text)
 	}
+	return found
+}
+
+// occupied fails, as the record has the key.
+func (e *edit) occupied(f *Frame, key string) bool {
 	hint := "erase it first"
 	if e.at.Verb == syntax.Insert {
 		hint = "`upsert` replaces a value, and `default` leaves it"
@@ -137,8 +150,8 @@ func (n *name) add(r *value.Record, text string, v value.Value) {
 }
 
 func (e *edit) insert(f *Frame, r *value.Record) bool {
-	if !e.vacant(f, r, e.keyText) {
-		return false
+	if e.key.has(r, e.keyText) {
+		return e.occupied(f, e.keyText)
 	}
 	e.key.add(r, e.keyText, e.value)
 	e.noted.Set(e.keyText)
@@ -146,7 +159,7 @@ func (e *edit) insert(f *Frame, r *value.Record) bool {
 }
 
 func (e *edit) update(f *Frame, r *value.Record) bool {
-	if _, found := r.Get(e.keyText); !found {
+	if !e.key.has(r, e.keyText) {
 		return f.fail(syntax.Errorf(e.at, "cannot `update`: the record has no key %s", quoted(e.keyText)).WithHint("`upsert` adds a missing key"))
 	}
 	return e.upsert(f, r)
@@ -164,7 +177,12 @@ func (e *edit) erase(_ *Frame, r *value.Record) bool {
 }
 
 func (e *edit) remove(r *value.Record) (v value.Value, found bool) {
-	if v, found = r.Delete(e.keyText); found && e.noted != nil {
+	if e.key.compute == nil {
+		v, found = r.Take(&e.key.constant)
+	} else {
+		v, found = r.Delete(e.keyText)
+	}
+	if found && e.noted != nil {
 		e.noted.Erase(e.keyText)
 	}
 	return v, found
@@ -177,8 +195,8 @@ func (e *edit) move(f *Frame, r *value.Record) bool { return e.transfer(f, r, (*
 func (e *edit) copy(f *Frame, r *value.Record) bool { return e.transfer(f, r, (*edit).read) }
 
 func (e *edit) transfer(f *Frame, r *value.Record, take func(*edit, *value.Record) (value.Value, bool)) bool {
-	if !e.vacant(f, r, e.toText) {
-		return false
+	if e.to.has(r, e.toText) {
+		return e.occupied(f, e.toText)
 	}
 	if v, found := take(e, r); found {
 		e.to.add(r, e.toText, v)
@@ -209,6 +227,5 @@ func (e *edit) fill(f *Frame, r *value.Record) bool {
 	if e.key == nil {
 		return e.force(f) && f.isRecordToMerge(e.at, e.value) && f.merge(e.at, r, e.value.Record(), false, 0, e.noted)
 	}
-	_, found := r.Get(e.keyText)
-	return found || e.force(f) && e.upsert(f, r)
+	return e.key.has(r, e.keyText) || e.force(f) && e.upsert(f, r)
 }

@@ -1,6 +1,7 @@
 package language
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -169,4 +170,15 @@ func TestMetronome(t *testing.T) {
 	t.Parallel()
 	p := NewHome(t).Serve(Relay(`metronome with config = {"interval": "5ms"} end`, "select event.id from in into out;", Stdout))
 	Same(t, strings.Join(p.Stdout.AwaitLines(t, 3)[:3], " "), "0 1 2")
+}
+
+func TestAKeyThatIsFirstReadLateAndAfterAnEdit(t *testing.T) {
+	t.Parallel()
+	h := NewHome(t)
+	h.Write("s.tremor", `let event.site = "x"; match event.n of case 900 => event.time case _ => drop end`)
+	var input strings.Builder
+	for n := range 901 {
+		fmt.Fprintf(&input, `{"time":"t%d","other":"abcdefgh","n":%[1]d}`+"\n", n)
+	}
+	Same(t, h.Run(input.String(), "run", "s.tremor").Stdout, "\"t900\"\n")
 }
