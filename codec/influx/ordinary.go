@@ -101,10 +101,11 @@ func (m marked) scanFields(start int, r *value.Record) int {
 func (m marked) fieldValue(start int, wanted bool) (v value.Value, end int) {
 	const safeDigits = 18
 	text, first := m.text, start
-	end, next := m.skipName(start)
+	end, _ = m.skipName(start)
 	switch c := text[start]; {
 	case c == '"':
-		for end, next = m.skipName(start + 1); next == ' ' || next == ',' || next == '='; {
+		end, next := m.skipName(start + 1)
+		for next == ' ' || next == ',' || next == '=' {
 			end, next = m.skipName(end + 1)
 		}
 		if next != '"' {

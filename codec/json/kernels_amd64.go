@@ -7,7 +7,7 @@ import (
 	"temblor/codec/vector"
 )
 
-// These are for the assembly, which sees only its own package.
+//nolint:unused // they are for the assembly, which sees only its own package
 const (
 	fieldSize     = value.FieldSize
 	fieldText     = value.FieldText
