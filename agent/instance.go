@@ -109,7 +109,10 @@ func (a *Agent) configure(c *instance, t connector.Type) error {
 				c.inlet.Return(data, stage, cause, from)
 			}
 		})
-		c.sink = &worker.Sink{Node: c.Node, Outlet: outlet, Codec: wire, Encoding: encoding, NewAddresser: c.NewAddresser, JoinsBatches: c.JoinsBatches}
+		c.sink = &worker.Sink{
+			Node: c.Node, Outlet: outlet, Codec: wire, Encoding: encoding,
+			NewAddresser: c.NewAddresser, JoinsBatches: c.JoinsBatches, Begun: c.Begun,
+		}
 	}
 	return nil
 }

@@ -80,6 +80,9 @@ type Traits struct {
 	StatefulDecoder bool
 	// StatefulEncoder means that a sink needs one encoder, which sees its events in order.
 	StatefulEncoder bool
+	// Continue, if set, makes the encoder for output that has already begun, and so has its header.
+	// It keeps head, which is the start of that output, or nil if that cannot be read.
+	Continue func(head []byte) Encoder
 }
 
 // AsItIs is the OneFrame of a format that has no frames of its own within a message.

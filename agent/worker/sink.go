@@ -5,6 +5,7 @@ import (
 
 	"temblor/codec"
 	"temblor/codec/frame"
+	"temblor/codec/value"
 	"temblor/pipeline/connector"
 	"temblor/pipeline/event"
 )
@@ -18,6 +19,7 @@ type Sink struct {
 	Encoding     *frame.Encoding
 	NewAddresser func() connector.Addresser
 	JoinsBatches bool
+	Begun        func() (head []byte, begun bool)
 
 	stateful codec.Encoder
 
@@ -36,9 +38,38 @@ func (s *Sink) encoder() codec.Encoder {
 		return s.Codec.NewEncoder()
 	}
 	if s.stateful == nil {
-		s.stateful = s.Codec.NewEncoder()
+		s.stateful = &lateEncoder{sink: s}
 	}
 	return s.stateful
+}
+
+// lateEncoder looks at the sink's output only at the first event, as until then a predecessor or
+// another session may write to it.
+type lateEncoder struct {
+	sink   *Sink
+	chosen codec.Encoder
+}
+
+func (e *lateEncoder) Encode(dst []byte, v value.Value) ([]byte, error) {
+	if e.chosen == nil {
+		e.chosen = e.sink.firstEncoder()
+	}
+	return e.chosen.Encode(dst, v)
+}
+
+func (s *Sink) firstEncoder() codec.Encoder {
+	continued := s.Codec.Traits().Continue
+	if continued == nil || s.Begun == nil {
+		return s.Codec.NewEncoder()
+	}
+	head, begun := s.Begun()
+	if !begun {
+		return s.Codec.NewEncoder()
+	}
+	if suffix, _ := s.Encoding.Suffix(); suffix != "\n" && suffix != "\r\n" {
+		head = nil // postprocessors have made it something other than the codec's lines
+	}
+	return continued(head)
 }
 
 // process runs a parcel through postprocessors that keep state. Unless they hold events back, their

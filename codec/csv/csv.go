@@ -5,6 +5,7 @@
 package csv
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -44,7 +45,10 @@ func New(settings value.Value, limits codec.Limits) (codec.Codec, error) {
 		return nil, err
 	}
 	delimiter := c.Delimiter[0]
-	return &wire.Codec{
+	newEncoder := func() *encoder {
+		return &encoder{delimiter: delimiter, special: wire.NewByteSet(c.Delimiter + "\"\r\n"), owesHeader: c.Header, columns: keysOf(c.Columns)}
+	}
+	made := &wire.Codec{
 		Format: codec.Traits{
 			Name: "csv", Text: true, Records: true, Terminator: "\n",
 			StatefulDecoder: true, // even without a header, there may be a `sep=` line
@@ -58,10 +62,33 @@ func New(settings value.Value, limits codec.Limits) (codec.Codec, error) {
 		Decoder: func(codec.Demand) codec.Decoder {
 			return &decoder{dialect: dialect{delimiter: delimiter}, limits: limits, awaitsHeader: c.Header, columns: keysOf(c.Columns)}
 		},
-		Encoder: func() wire.WriteFunc {
-			return (&encoder{delimiter: delimiter, special: wire.NewByteSet(c.Delimiter + "\"\r\n"), owesHeader: c.Header, columns: keysOf(c.Columns)}).write
-		},
-	}, nil
+		Encoder: func() wire.WriteFunc { return newEncoder().write },
+	}
+	if c.Header {
+		made.Format.Continue = func(head []byte) codec.Encoder {
+			e := newEncoder()
+			if e.owesHeader = e.columns == nil; e.owesHeader {
+				e.inherited = headerOf(head, made.Format.NewSplitter(), &decoder{dialect: dialect{delimiter: delimiter}, limits: limits, awaitsHeader: true})
+			}
+			return wire.NewWriter(limits, e.write)
+		}
+	}
+	return made, nil
+}
+
+// headerOf returns the columns that the start of a file names, or nil if it has no sound header.
+func headerOf(head []byte, rows codec.Splitter, d *decoder) []value.Key {
+	head = bytes.TrimPrefix(head, []byte("\ufeff"))
+	in := codec.Input{Arena: new(value.Arena)}
+	for d.awaitsHeader && len(head) > 0 {
+		consumed, row, err := rows.Split(head, false)
+		if consumed == 0 || err != nil {
+			return nil
+		}
+		_, _ = d.Decode(row, &in) // a bad header leaves no columns
+		head = head[consumed:]
+	}
+	return d.columns
 }
 
 func canDelimit(c byte) bool { return c < 0x80 && c != '"' && c != '\r' && c != '\n' }

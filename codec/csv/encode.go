@@ -14,16 +14,21 @@ type encoder struct {
 	special    *wire.ByteSet
 	columns    []value.Key
 	owesHeader bool
+	// inherited is the header that the output already has. Records follow it, whatever their order of keys.
+	inherited []value.Key
 }
 
 func (e *encoder) write(w *wire.Writer, event value.Value) {
-	columns := e.columns
-	if e.owesHeader && columns == nil {
+	columns, owesHeader := e.columns, e.owesHeader
+	if owesHeader && e.inherited != nil && event.Record() != nil {
+		columns, owesHeader = e.inherited, false
+	}
+	if owesHeader && columns == nil {
 		for _, f := range wire.Fields(event) {
 			columns = append(columns, value.NewKey(f.Key))
 		}
 	}
-	if e.owesHeader && columns != nil {
+	if owesHeader && columns != nil {
 		e.writeRow(w, len(columns), func(i int) value.Value { return value.String(columns[i].Name()) })
 		w.Byte('\n')
 	}

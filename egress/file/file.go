@@ -22,6 +22,8 @@ const (
 	syncSpacing = 20 * time.Millisecond
 	// fileRequest bounds one write, and so what one sync can cover.
 	fileRequest = 4 << 20
+	// headSize bounds the search for a header in a file that is appended to.
+	headSize = 1 << 20
 )
 
 // Sink fills in the sink half of a `file` connector, and its Resource. mode is "write" or
@@ -31,6 +33,7 @@ func Sink(path, mode string, env *connector.Env, c *connector.Connector) {
 	switch mode {
 	case "append":
 		f.flags |= os.O_APPEND
+		c.Begun = f.begun
 	case "write", "truncate":
 		f.flags |= os.O_TRUNC
 	}
@@ -43,6 +46,8 @@ type sink struct {
 	flags int
 	file  *os.File // nil while a named pipe has no reader
 	out   *output
+	// first is file as Open left it. Workers may read this, while Send may replace file.
+	first *os.File
 
 	written  int // and not yet confirmed
 	failure  error
@@ -52,10 +57,29 @@ type sink struct {
 
 // Open implements connector.Resource.
 func (s *sink) Open() error {
-	if err := s.open(); !errors.Is(err, syscall.ENXIO) {
-		return err
+	err := s.open()
+	if s.first = s.file; errors.Is(err, syscall.ENXIO) {
+		return nil
 	}
-	return nil
+	return err
+}
+
+func (s *sink) begun() (head []byte, begun bool) {
+	info, err := s.first.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Size() == 0 {
+		return nil, false
+	}
+	reader, err := os.OpenFile(s.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, true
+	}
+	defer reader.Close()
+	if now, err := reader.Stat(); err != nil || !os.SameFile(info, now) {
+		return nil, true
+	}
+	head = make([]byte, min(info.Size(), headSize))
+	n, _ := reader.ReadAt(head, 0)
+	return head[:n], true
 }
 
 func (s *sink) open() (err error) {

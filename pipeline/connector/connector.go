@@ -56,6 +56,9 @@ type Connector struct {
 	Codec codec.Codec
 	// NewAddresser, if set, makes each worker's Addresser.
 	NewAddresser func() Addresser
+	// Begun, if set, reports whether the sink adds to earlier output, and returns the start of that if
+	// it can be read. A worker calls it while the Resource is open.
+	Begun func() (head []byte, begun bool)
 	// Describe, if set, builds an event's `$` metadata from its note; see [Stream.Annotate]. It runs
 	// on any worker, and only if the metadata is read. The result may borrow from note.
 	Describe func(arena *value.Arena, note []byte) value.Value

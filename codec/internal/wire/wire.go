@@ -43,7 +43,7 @@ func Fixed(settings value.Value, format codec.Traits, limits codec.Limits, decod
 func (c *Codec) NewDecoder(demand codec.Demand) codec.Decoder { return c.Decoder(demand) }
 
 // NewEncoder implements codec.Codec.
-func (c *Codec) NewEncoder() codec.Encoder { return &Writer{limits: c.Limits, write: c.Encoder()} }
+func (c *Codec) NewEncoder() codec.Encoder { return NewWriter(c.Limits, c.Encoder()) }
 
 // Traits implements codec.Codec.
 func (c *Codec) Traits() codec.Traits { return c.Format }

@@ -23,6 +23,11 @@ type Writer struct {
 
 const maxIdleScratch = 64 << 10
 
+// NewWriter returns an encoder whose messages write makes.
+func NewWriter(limits codec.Limits, write WriteFunc) *Writer {
+	return &Writer{limits: limits, write: write}
+}
+
 // Encode implements codec.Encoder.
 func (w *Writer) Encode(dst []byte, v value.Value) ([]byte, error) {
 	w.Out, w.start, w.err = dst, len(dst), nil
