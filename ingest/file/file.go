@@ -21,11 +21,14 @@ import (
 
 // Stdin fills in the source half of `stdio`.
 func Stdin(env *connector.Env, c *connector.Connector) {
-	c.Lends = true
-	c.Source = &source{
-		input: env.Stdin, readSize: connector.ReadSize,
+	s := &source{
+		input: env.Stdin, readSize: connector.ReadSize, regular: isRegular(env.Stdin),
 		options: connector.StreamOptions{Name: "stdin", Origin: event.Origin{Scheme: "tremor-stdin", Host: hostname()}},
 	}
+	if s.regular {
+		s.shared, _ = env.Stdin.(io.Seeker)
+	}
+	c.Source, c.Lends = s, true
 }
 
 // Source fills in the source half of `file`. Each read is of at most readSize bytes.
@@ -44,6 +47,15 @@ func Source(path string, readSize int, c *connector.Connector) {
 	c.Source, c.Resource, c.Lends = s, s, true
 }
 
+func isRegular(input io.Reader) bool {
+	file, is := input.(*os.File)
+	if !is {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
+}
+
 func hostname() string {
 	name, _ := os.Hostname()
 	return name
@@ -57,16 +69,16 @@ type source struct {
 	input    io.Reader
 	// regular means that what is not read stays in the file, unlike what a pipe has given up.
 	regular bool
+	// shared is a regular standard input, whose position a successor goes on from.
+	shared io.Seeker
 }
 
 func (s *source) Open() (err error) {
 	if s.file, err = os.Open(s.path); err != nil {
 		return err
 	}
-	s.input = s.file
-	info, statErr := s.file.Stat()
-	s.regular = statErr == nil && info.Mode().IsRegular()
-	if statErr == nil && info.IsDir() {
+	s.input, s.regular = s.file, isRegular(s.file)
+	if info, statErr := s.file.Stat(); statErr == nil && info.IsDir() {
 		err = fmt.Errorf("%s is a folder", s.path)
 	} else if filepath.Ext(s.path) == ".xz" {
 		s.input, err = xz.NewReader(bufio.NewReader(s.file))
@@ -81,6 +93,10 @@ func (s *source) Close() error { return s.file.Close() }
 
 // Read leaves the reading to a goroutine, as nothing can interrupt a read from a terminal or a pipe.
 func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
+	var start int64
+	if s.shared != nil {
+		start, _ = s.shared.Seek(0, io.SeekCurrent)
+	}
 	s.options.Local = true
 	stream := in.Open(s.options)
 	var turn sync.Mutex // on stream and closed
@@ -113,9 +129,13 @@ func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
 	case err = <-ended:
 	case <-ctx.Done():
 		// A read that has bytes returns at once, and they must not be lost.
+		var patience <-chan time.Time // without end if the position is to be set after the last read
+		if s.shared == nil {
+			patience = time.After(50 * time.Millisecond)
+		}
 		select {
 		case err = <-ended:
-		case <-time.After(50 * time.Millisecond):
+		case <-patience:
 		}
 	}
 	turn.Lock()
@@ -123,6 +143,9 @@ func (s *source) Read(ctx context.Context, in *connector.Inlet) error {
 	closed = true
 	if err == nil && s.regular {
 		stream.Abandon() // stopped early: the line in hand is only as much of it as one read brought
+		if s.shared != nil {
+			_, err = s.shared.Seek(start+stream.Settled(), io.SeekStart)
+		}
 	} else {
 		stream.Close()
 	}

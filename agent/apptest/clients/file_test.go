@@ -3,6 +3,7 @@ package clients
 import (
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -54,19 +55,52 @@ func TestAClosedPipeEndsTheAgent(t *testing.T) {
 	}
 }
 
+// mirrored is a flow in which a dead sink holds the source back, and the file `out` shows what was sent.
+func mirrored(source string, dead *apptest.Collector) string {
+	return apptest.Relay(source, apptest.Passthrough, dead.Sink(),
+		`define connector mirror from file with codec = "string", config = {"path": "out", "mode": "append"} end;`,
+		`create connector mirror; connect /pipeline/job to /connector/mirror;`)
+}
+
+// serveWithinAFile returns once a mirrored flow has begun on all, which is the file `in` and standard input.
+func serveWithinAFile(t *testing.T, flow string) (home *apptest.Home, p *apptest.Process, all string) {
+	t.Helper()
+	home, all = apptest.NewHome(t), numbered(0, 20_000, 1001)
+	home.Write("in", all)
+	home.Wrapper = []string{"sh", "-c", `exec "$@" < in`, "sh"}
+	p = home.Serve(flow, "--grace", "1s")
+	apptest.Eventually(t, "the mirror to begin", func() bool { return home.Read("out") != "" })
+	return home, p, all
+}
+
+const stdinLines = `stdio with codec = "string", preprocessors = ["separate"] end`
+
 func TestStoppingWithinAFileSendsNoHalfLine(t *testing.T) {
 	t.Parallel()
-	home, dead, all := apptest.NewHome(t), apptest.NewCollector(t), numbered(0, 20_000, 1001)
-	home.Write("in", all)
-	// The dead sink holds the source within the file, and the mirror shows what was sent.
-	p := home.Serve(apptest.Relay(`file with codec = "string", config = {"path": "in", "mode": "read"} end`, apptest.Passthrough, dead.Sink(),
-		`define connector mirror from file with codec = "string", config = {"path": "out", "mode": "append"} end;`,
-		`create connector mirror; connect /pipeline/job to /connector/mirror;`), "--grace", "1s")
-	apptest.Eventually(t, "the mirror to begin", func() bool { return home.Read("out") != "" })
-	p.Stop()
-	got := home.Read("out")
-	if len(got) >= len(all) {
-		t.Fatal("the source was not held back")
+	for name, source := range map[string]string{
+		"file": `file with codec = "string", config = {"path": "in", "mode": "read"} end`, "stdio": stdinLines,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			home, p, all := serveWithinAFile(t, mirrored(source, apptest.NewCollector(t)))
+			p.Stop()
+			got := home.Read("out")
+			if len(got) >= len(all) {
+				t.Fatal("the source was not held back")
+			}
+			apptest.Same(t, got, all[:len(got)])
+		})
 	}
-	apptest.Same(t, got, all[:len(got)])
+}
+
+func TestAReplacedStdioGoesOnFromAWholeLine(t *testing.T) {
+	t.Parallel()
+	dead := apptest.NewCollector(t)
+	home, p, all := serveWithinAFile(t, mirrored(stdinLines, dead))
+	home.Write("main.troy", mirrored(strings.Replace(stdinLines, `"string"`, `{"name": "string"}`, 1), dead))
+	p.Signal(syscall.SIGHUP)
+	p.AwaitLog(`msg=reloaded`)
+	dead.Listen()
+	apptest.Eventually(t, "the last line", func() bool { return strings.HasSuffix(home.Read("out"), all[len(all)-1001:]) })
+	apptest.Same(t, home.Read("out"), all)
 }
