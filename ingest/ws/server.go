@@ -107,8 +107,8 @@ func (s *server) describe(arena *value.Arena, note []byte) value.Value {
 type addresser struct{}
 
 func (addresser) Address(dst []byte, port string, ctx *event.Context, e *event.Event) ([]byte, error) {
-	binary, given := e.Meta.Get(kind, "binary")
-	if !given {
+	binary, _ := e.Meta.Get(kind, "binary")
+	if !binary.Bool() {
 		binary, _ = e.Meta.Get("binary")
 	}
 	opcode := ws.OpText

@@ -83,6 +83,21 @@ func TestWebSocketEcho(t *testing.T) {
 	}
 }
 
+func TestWebSocketReplyIsBinaryIfEitherFlagIsTrue(t *testing.T) {
+	t.Parallel()
+	agent := NewHome(t).Serve(answering(webSocketListener("json", ""), `
+		define script mark script let $ws_server.binary = event[0]; let $binary = event[1]; event end;
+		create script mark; select event from in into mark; select event from mark into out;`))
+	conn := dialWebSocket(t, agent, nil)
+	for flags, kind := range map[string]int{
+		"[false,false]": websocket.TextMessage, "[false,true]": websocket.BinaryMessage,
+		"[true,false]": websocket.BinaryMessage, "[true,true]": websocket.BinaryMessage,
+	} {
+		say(t, conn, websocket.TextMessage, flags)
+		hear(t, conn, kind, flags)
+	}
+}
+
 func TestWebSocketMetadataAndPing(t *testing.T) {
 	t.Parallel()
 	agent := NewHome(t).Serve(printing(webSocketListener("json", ""), `select $ from in into out;`))
