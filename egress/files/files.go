@@ -85,10 +85,36 @@ type sink struct {
 
 // Open implements connector.Resource.
 func (s *sink) Open() (err error) {
+	var parents []string // of the folders that are about to be made
+	for folder := filepath.Clean(s.Root); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Stat(folder); !errors.Is(err, os.ErrNotExist) {
+			break
+		}
+		parents = append(parents, filepath.Dir(folder))
+	}
 	if err = os.MkdirAll(s.Root, 0o777); err == nil {
+		syncFolders(os.Open, parents)
 		s.root, err = os.OpenRoot(s.Root)
 	}
 	return err
+}
+
+// syncFolders makes the names in folders durable. Not every folder can be read.
+func syncFolders(open func(name string) (*os.File, error), folders []string) {
+	for _, folder := range folders {
+		if opened, err := open(folder); err == nil {
+			_, _ = opened.Sync(), opened.Close()
+		}
+	}
+}
+
+// appendFolders adds those of the folders from path up to the root that are not yet listed.
+// Even one that was there before may have been made for an event that needed no sync.
+func appendFolders(folders []string, path string) []string {
+	for folder := filepath.Dir(path); !slices.Contains(folders, folder); folder = filepath.Dir(folder) {
+		folders = append(folders, folder)
+	}
+	return folders
 }
 
 // Close implements connector.Resource.
@@ -117,10 +143,16 @@ func (s *sink) Send(ctx context.Context, r *deliver.Request) deliver.Result {
 		}
 		defer s.answers.Flush()
 	}
+	var folders []string
+	defer func() { syncFolders(s.root.Open, folders) }() // what is accepted is settled only after Send
+	durable := r.Replayable()
 	for i, m := range r.Messages() {
 		size, width := binary.Uvarint(m.Envelope)
 		path, meta := shorten(string(m.Envelope[width:][:size])), m.Envelope[width:][size:]
-		err := s.save(path, m.Payload, r.Replayable())
+		err := s.save(path, m.Payload, durable)
+		if err == nil && durable {
+			folders = appendFolders(folders, path)
+		}
 		switch {
 		case passing(err):
 			return deliver.Failed(err)
@@ -183,11 +215,6 @@ func (s *sink) save(path string, content []byte, durable bool) error {
 	}
 	if err != nil {
 		_ = s.root.Remove(draft)
-	} else if durable {
-		// A name is durable only once its folder is. Not every folder can be read.
-		if opened, err := s.root.Open(folder); err == nil {
-			_, _ = opened.Sync(), opened.Close()
-		}
 	}
 	return err
 }
