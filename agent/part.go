@@ -71,6 +71,9 @@ func (a *Agent) StartPart(o PartOptions) (*Part, error) {
 	p.agent.current.Store(d)
 	p.agent.Keep = func(letters ...deadletter.Letter) {
 		if o.Lossless || !p.Cancelled.Load() {
+			for i := range letters {
+				letters[i].Route = "" // what a sink rejects has one regardless of Routes
+			}
 			a.Keep(letters...)
 		}
 	}

@@ -248,6 +248,21 @@ func TestShutdownKeepsWhatIsLeft(t *testing.T) {
 	}
 }
 
+func TestWhatASinkRejectsIsNotListedAsReplayable(t *testing.T) {
+	t.Parallel()
+	_, s := serve(t, connector("disk", `files with codec = "string", config = {"root": "kept"} end`),
+		script("name", "null", `let $files = {"path": ""}; event`),
+		`connect /connector/door to /pipeline/name; connect /pipeline/name to /connector/disk;`)
+	s.must("\"text\"\n", "send")
+	var listed string
+	Eventually(t, "the letter", func() bool {
+		listed = s.home.Run("", "dead-letters", "list", "--json").Stdout
+		return listed != ""
+	})
+	expectFailure(t, s.home.Run("", "dead-letters", "replay"), "1 were left")
+	Contains(t, listed, `"stage":"deliver"`, `"replayable":false`)
+}
+
 func TestFaultsInPipes(t *testing.T) {
 	t.Parallel()
 	home := NewHome(t)
