@@ -94,7 +94,7 @@ func (s *separator) cut(p *piece, from int, line, step int64) (int, int64) {
 	}
 }
 
-const worthCutting = 256 // bytes
+const worthCutting = 1024 // bytes
 
 // cutter is the scratch of cutMany, which is too large for each stream to have.
 type cutter struct {

@@ -8,9 +8,9 @@ import (
 // How long after the latest write the first check for confirmation comes. Each write checks too, so
 // under load the timer never fires. Checks that find nothing new double the wait.
 const (
-	urgentCheck  = time.Millisecond      // a source is held up, or the sink is draining
-	awaitedCheck = 5 * time.Millisecond  // a source waits to acknowledge
-	idleCheck    = 50 * time.Millisecond // only memory is at stake
+	urgentCheck  = time.Millisecond       // a source is held up, or the sink is draining
+	awaitedCheck = 5 * time.Millisecond   // a source waits to acknowledge
+	idleCheck    = 250 * time.Millisecond // only memory is at stake
 	slowestCheck = 500 * time.Millisecond
 )
 
