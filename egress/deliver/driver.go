@@ -129,16 +129,23 @@ func (d *driver) check() {
 	}
 }
 
+// Parcels under smallParcel that come closer together than closeTogether are left to Run, where they
+// gather into one write.
+const (
+	smallParcel   = 16 << 10
+	closeTogether = 250 * time.Microsecond
+)
+
 // courier is one turn of Run's loop on a worker's goroutine. It reports whether Run can sleep on.
-func (d *driver) courier() bool {
+func (d *driver) courier(size int) bool {
 	if !d.mu.TryLock() {
 		return false
 	}
 	defer d.mu.Unlock()
-	if d.begun != nil || d.waiting.count > 0 {
+	now := d.now()
+	if d.begun != nil || d.waiting.count > 0 || size < smallParcel && now-d.link.checked < closeTogether {
 		return false
 	}
-	now := d.now()
 	d.take(now)
 	r, _ := d.next(now)
 	if r == nil {

@@ -20,7 +20,7 @@ type Outlet struct {
 	memory   atomic.Int64
 	problem  atomic.Pointer[string]
 	hastened atomic.Bool
-	courier  atomic.Pointer[func() bool]
+	courier  atomic.Pointer[func(size int) bool]
 
 	mu             sync.Mutex
 	reclaimed      []*Parcel // older than those in the ring
@@ -85,9 +85,9 @@ func (o *Outlet) Closed() <-chan struct{} { return o.closed }
 // with nil that it can again.
 func (o *Outlet) SetProblem(err error) { o.problem.Store(describe(err)) }
 
-// SetCourier has whoever queues a parcel call courier, and signal Ready only if that returns false.
+// SetCourier has whoever queues a parcel call courier with its size, and signal Ready only if that returns false.
 // It may deliver parcels, but must neither wait nor reject any. nil removes it.
-func (o *Outlet) SetCourier(courier *func() bool) { o.courier.Store(courier) }
+func (o *Outlet) SetCourier(courier *func(size int) bool) { o.courier.Store(courier) }
 
 // The rest is the agent's side.
 
@@ -110,9 +110,9 @@ func (o *Outlet) Send(p *Parcel, events int, s Shipment) {
 	p.unsettled.Store(int64(len(p.messages)))
 	o.queued.Add(int64(events))
 	o.memory.Add(p.cost)
-	if courier := o.courier.Load(); courier == nil || !o.ring.TryPushQuietly(p) {
+	if courier, size := o.courier.Load(), p.Size(); courier == nil || !o.ring.TryPushQuietly(p) {
 		_ = o.ring.Push(context.Background(), p)
-	} else if !(*courier)() {
+	} else if !(*courier)(size) {
 		o.ring.Wake()
 	}
 }
