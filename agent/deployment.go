@@ -158,7 +158,7 @@ func (d *deployment) wire() []*worker.Source {
 	var all []*worker.Source
 	for _, c := range d.connectors {
 		sources[c] = &worker.Source{
-			Node: c.Node, Inlet: c.inlet, Codec: c.codec, Describe: c.Describe, Acknowledges: c.Acknowledges, Lends: c.Lends, Networked: c.Networked,
+			Node: c.Node, Inlet: c.inlet, Codec: c.codec, Describe: c.Describe, Acknowledges: c.Acknowledges, Lends: c.Lends, Live: c.Live,
 		}
 		all = append(all, sources[c])
 	}

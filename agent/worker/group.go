@@ -19,8 +19,8 @@ const (
 	// More full batches than this waiting for the workers would only fall out of the CPU's cache.
 	queueBatches = 4
 	maxWorkers   = 16
-	// networkPace is the nanoseconds for a KiB at about a gigabyte a second.
-	networkPace = 1024
+	// livePace is the nanoseconds for a KiB at about a gigabyte a second.
+	livePace = 1024
 )
 
 // Options are what all groups share.
@@ -130,8 +130,8 @@ func (g *Group) Push(b *connector.Batch) {
 	}
 	// Waking a goroutine costs as much as many events, so the source works too. It keeps the
 	// assistants supplied first, if its reads are so large that it must be behind, unless it
-	// alone does the work as fast as a network can bring it.
-	if g.assistants > 0 && size >= full/2 && g.ring.Len() <= g.assistants && (!source.Networked || g.pace.Load() > networkPace) {
+	// alone does the work as fast as live input can come.
+	if g.assistants > 0 && size >= full/2 && g.ring.Len() <= g.assistants && (!source.Live || g.pace.Load() > livePace) {
 		g.callAssistant()
 		return
 	}
@@ -153,7 +153,7 @@ func (g *Group) Push(b *connector.Batch) {
 
 func (g *Group) notePace(size int, took time.Duration) {
 	// A batch during which the thread lost its core must not count for much.
-	latest := min(int64(took)<<10/int64(size), 2*networkPace)
+	latest := min(int64(took)<<10/int64(size), 2*livePace)
 	g.pace.Store((7*g.pace.Load() + latest) / 8)
 }
 

@@ -38,9 +38,9 @@ type Source struct {
 	Describe func(arena *value.Arena, note []byte) value.Value
 	// Acknowledges is connector.Connector's.
 	Acknowledges bool
-	// Lends and Networked are connector.Connector's.
-	Lends, Networked bool
-	Out, Err         []Target
+	// Lends and Live are connector.Connector's.
+	Lends, Live bool
+	Out, Err    []Target
 }
 
 // Pipeline is one pipeline of a flow.

@@ -15,7 +15,7 @@ import (
 // Containers tails Docker's logs and posts them, with the given compression.
 func Containers(compression string) Scenario {
 	return Scenario{
-		Name: "container-http-" + compression, Peer: FluentBit, Goal: 8, Line: (*Generator).Docker, Brevity: 2, PeerConfig: "containers.yaml",
+		Name: "container-http-" + compression, Peer: FluentBit, Goal: 8, Line: (*Generator).Docker, PeerConfig: "containers.yaml",
 		Transport: Transport{FromFile: true, Streams: 10, HTTP: compression},
 		Temblor:   Flow{Decoder: "json", Encoder: "json", Query: Passthrough, Preprocessor: "container"},
 		Right: func(in, out string) bool {

@@ -10,6 +10,7 @@ import (
 
 	"temblor/codec/config"
 	"temblor/codec/frame/compression"
+	"temblor/pipeline/connector"
 )
 
 // packer compresses bodies. Its compressors are pooled, so an idle sink holds none.
@@ -125,7 +126,7 @@ type bodyConn struct {
 
 func (c *bodyConn) ReadFrom(r io.Reader) (int64, error) {
 	if c.buffer == nil {
-		c.buffer = make([]byte, 64<<10)
+		c.buffer = make([]byte, connector.ReadSize)
 	}
 	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, r, c.buffer)
 }

@@ -71,7 +71,7 @@ func (s *server) connector(addresser connector.Addresser) (*connector.Connector,
 		s.pacer = listen.Pacer{} // a peer may be waiting for each reply
 	}
 	return &connector.Connector{
-		Lends: true, Networked: true, Source: s, Sink: s.peers, Resource: s, ByteStream: true,
+		Lends: true, Live: true, Source: s, Sink: s.peers, Resource: s, ByteStream: true,
 		NewAddresser: func() connector.Addresser { return addresser },
 	}, listen.Positive("write_timeout", s.replies.WriteTimeout)
 }

@@ -53,7 +53,7 @@ func newUDPServer(c udpConfig, env *connector.Env) (*connector.Connector, error)
 	}
 	s := &udpServer{config: c, env: env, senders: map[senderAddress]*sender{}, complaints: listen.Complaints{Log: env.Log}}
 	return &connector.Connector{
-		Lends: true, Networked: true, Source: s, Sink: s, Resource: s, Describe: describeDatagram,
+		Lends: true, Live: true, Source: s, Sink: s, Resource: s, Describe: describeDatagram,
 		NewAddresser: func() connector.Addresser { return listen.PeerAddresser(udpKind) },
 	}, listen.RequirePort(c.URL)
 }

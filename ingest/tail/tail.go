@@ -81,7 +81,7 @@ func build(c Config, env *connector.Env) (*connector.Connector, error) {
 	if s.exclude, err = parsePatterns("exclude", c.Exclude); err != nil {
 		return nil, err
 	}
-	return &connector.Connector{Source: s, Resource: s, Acknowledges: true, Lends: true, Lines: true, Encoding: c.Encoding}, nil
+	return &connector.Connector{Source: s, Resource: s, Acknowledges: true, Lends: true, Live: true, Lines: true, Encoding: c.Encoding}, nil
 }
 
 func parsePatterns(key string, texts []string) ([]pattern, error) {

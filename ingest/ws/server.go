@@ -83,7 +83,7 @@ func newServer(c settings, env *connector.Env) (*connector.Connector, error) {
 		unfinished: codec.LimitError{What: "unfinished messages take more", Limit: env.Limits.Memory / 2, Unit: "bytes", Setting: "half of " + codec.MemorySetting},
 	}
 	return &connector.Connector{
-		Lends: true, Networked: true, Source: s, Sink: s.peers, Resource: s, Describe: s.describe,
+		Lends: true, Live: true, Source: s, Sink: s.peers, Resource: s, Describe: s.describe,
 		NewAddresser: func() connector.Addresser { return addresser{} },
 	}, nil
 }

@@ -39,8 +39,9 @@ type Connector struct {
 	// Lends means that the flow may run on the source's goroutine, inside a call on a stream, which
 	// saves waking a worker. Acks then settle there too, so the source holds no lock that they need.
 	Lends bool
-	// Networked means that a source that lends has its input from a network, and no faster than that.
-	Networked bool
+	// Live means that a source that lends reads what a peer or a logger is still producing, so that
+	// light work is better done on one core than sooner on two.
+	Live bool
 	// Inputs are the sink's ports besides `in`.
 	Inputs []string
 	// ByteStream means that the sink runs messages together, so that they need a terminator.
