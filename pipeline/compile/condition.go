@@ -52,14 +52,13 @@ func (c *compiler) comparisonOrLogic(e *tree.Chain) test {
 		link := &e.Links[i]
 		comparisons[i] = c.comparison(link, link.Op, link.Operand)
 	}
-	if text, ok := c.constantText(e.Links[0].Operand); ok && len(e.Links) == 1 && e.Links[0].Op == syntax.Equal {
-		key := c.eventKey(e.First)
+	if equals := c.textTest(e); equals != nil {
 		return func(f *Frame) (bool, bool) {
-			v, ok := f.field(key), true
-			if v.IsNull() {
-				v, ok = first(f)
+			if holds, decided := equals.Decide(f.Event); decided {
+				return holds, true
 			}
-			return isText(v) && v.Str() == text, ok
+			v, ok := first(f)
+			return equals.matches(v), ok
 		}
 	}
 	return func(f *Frame) (holds, ok bool) {
@@ -71,6 +70,37 @@ func (c *compiler) comparisonOrLogic(e *tree.Chain) test {
 		return holds, ok
 	}
 }
+
+// TextTest is the commonest condition, `event.key == "text"`.
+type TextTest struct {
+	key  *value.Key // nil if the left side is anything else
+	text string
+}
+
+// NewTextTest returns nil unless the program compares something with a constant string.
+func NewTextTest(p *tree.Program, options Options) *TextTest {
+	return newCompiler(p, options).textTest(p.Body)
+}
+
+func (c *compiler) textTest(e tree.Expr) *TextTest {
+	if chain, ok := e.(*tree.Chain); ok && len(chain.Links) == 1 && chain.Links[0].Op == syntax.Equal {
+		if text, constant := c.constantText(chain.Links[0].Operand); constant {
+			return &TextTest{c.eventKey(chain.First), text}
+		}
+	}
+	return nil
+}
+
+// Decide needs no Frame. What it leaves undecided, such as a missing key, is for the program's Predicate.
+func (t *TextTest) Decide(event value.Value) (holds, decided bool) {
+	if r := event.Record(); r != nil && t.key != nil {
+		v, found := r.Find(t.key)
+		return t.matches(v), found
+	}
+	return false, false
+}
+
+func (t *TextTest) matches(v value.Value) bool { return isText(v) && v.Str() == t.text }
 
 func (c *compiler) logic(e *tree.Chain) test {
 	op := e.Links[0].Op

@@ -51,12 +51,23 @@ func (s *selector) filter(where *resolve.Program, next event.Receiver) event.Rec
 	if s.groups != nil {
 		frame = &compile.Frame{Aggregates: frame.Aggregates} // it must not see the last event's group
 	}
-	return func(ctx *event.Context, v, meta value.Value) {
+	general := func(ctx *event.Context, v, meta value.Value) {
 		frame.Context, frame.Event, frame.Meta = ctx, v, meta
 		if ok, err := holds(frame); ok {
 			next(ctx, frame.Event, frame.Meta)
 		} else if err != nil {
 			s.fail(ctx, event.Event{Value: v, Meta: meta}, err)
+		}
+	}
+	test := compile.NewTextTest(where, s.compile)
+	if test == nil {
+		return general
+	}
+	return func(ctx *event.Context, v, meta value.Value) {
+		if holds, decided := test.Decide(v); holds {
+			next(ctx, v, meta)
+		} else if !decided {
+			general(ctx, v, meta)
 		}
 	}
 }
