@@ -118,12 +118,11 @@ func (g *Group) Sources() []*Source { return g.sources }
 
 // Push queues a batch, waiting while the workers are behind.
 func (g *Group) Push(b *connector.Batch) {
-	full := g.Budget.BatchSize()
-	if queueBytes := int64(queueBatches * full); g.queued.Load() >= queueBytes {
+	if queueBytes := int64(queueBatches * g.Budget.BatchSize()); g.queued.Load() >= queueBytes {
 		_ = g.Budget.Await(context.Background(), func() bool { return g.queued.Load() <= queueBytes/2 })
 	}
-	size, source := b.Size(), g.first.entries[b.Stream.Inlet()]
-	g.queued.Add(int64(size))
+	large, source := b.HalfFull(), g.first.entries[b.Stream.Inlet()]
+	g.queued.Add(int64(b.Size()))
 	if b.Returned || !source.Lends || !g.ring.TryPushQuietly(b) {
 		_ = g.ring.Push(context.Background(), b)
 		return
@@ -131,7 +130,7 @@ func (g *Group) Push(b *connector.Batch) {
 	// Waking a goroutine costs as much as many events, so the source works too. It keeps the
 	// assistants supplied first, if its reads are so large that it must be behind, unless it
 	// alone does the work as fast as live input can come.
-	if g.assistants > 0 && size >= full/2 && g.ring.Len() <= g.assistants && (!source.Live || g.pace.Load() > livePace) {
+	if g.assistants > 0 && large && g.ring.Len() <= g.assistants && (!source.Live || g.pace.Load() > livePace) {
 		g.callAssistant()
 		return
 	}
@@ -153,7 +152,7 @@ func (g *Group) Push(b *connector.Batch) {
 
 func (g *Group) notePace(size int, took time.Duration) {
 	// A batch during which the thread lost its core must not count for much.
-	latest := min(int64(took)<<10/int64(size), 2*livePace)
+	latest := min(int64(took)<<10/int64(max(size, 1)), 2*livePace)
 	g.pace.Store((7*g.pace.Load() + latest) / 8)
 }
 

@@ -120,7 +120,7 @@ func (w *worker) handle(b *connector.Batch) {
 	w.batch = b
 	w.job(b.Ack, connector.Shipment{Credit: b.Credit, Replayable: b.Ack != nil && w.group.replayable, Returned: b.Returned}, func() {
 		w.entry = w.entries[b.Stream.Inlet()]
-		if g := w.group; w.entry.Live && g.assistants > 0 && b.Size() >= g.Budget.BatchSize()/2 {
+		if g := w.group; w.entry.Live && g.assistants > 0 && b.HalfFull() {
 			defer func(began time.Time) { g.notePace(b.Size(), time.Since(began)) }(time.Now())
 		}
 		w.entry.handle(w, b)

@@ -61,6 +61,9 @@ func (b *Batch) Note(r *Remark) []byte { return b.buffer.B[r.start:r.end:r.end] 
 // Size returns the bytes in the batch.
 func (b *Batch) Size() int { return len(b.buffer.B) }
 
+// HalfFull reports whether the batch is at least that, by its bytes or by its frames.
+func (b *Batch) HalfFull() bool { return b.Size() >= b.Stream.full/2 || len(b.Frames) >= fullFrames/2 }
+
 func (s *Stream) newBatch(size int) *Batch {
 	budget := s.inlet.account.budget
 	b, pooled := budget.batches.Get().(*Batch)

@@ -21,7 +21,7 @@ func (c *collector) Frames(r *frame.Run) {
 // batchFor returns the batch that the next frames go in.
 func (c *collector) batchFor(size, frames int, json bool) *Batch {
 	b := c.batch
-	if b == nil || b.Size()+size > c.room || len(b.Frames)+frames > fullFrames {
+	if b == nil || b.Size()+size > c.room || len(b.Frames)+frames > fullFrames && !c.nearlyDone(frames) {
 		b = c.nextBatch(size)
 	}
 	if !c.remarked || b.Remarks[len(b.Remarks)-1].JSON != json {
@@ -29,6 +29,12 @@ func (c *collector) batchFor(size, frames int, json bool) *Batch {
 		c.remarked = true
 	}
 	return b
+}
+
+// nearlyDone reports whether a batch that is full of short frames should take the rest of the read too.
+// Workers finish in turn, so a small batch after each large one would leave all but one of them waiting.
+func (c *collector) nearlyDone(frames int) bool {
+	return len(c.batch.Frames)+frames <= fullFrames*3/2 && c.expected <= c.batch.Size()*3/2
 }
 
 func (c *collector) Reject(f frame.Frame, cause error) {

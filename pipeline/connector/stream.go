@@ -18,7 +18,7 @@ const (
 	// ReadSize is the best size for one read: large enough to make its overhead small, and small
 	// enough to stay in the CPU's cache.
 	ReadSize = 256 << 10
-	// A batch is handed over, flushed or not, when it has this many frames.
+	// A batch is handed over, flushed or not, when it has about this many frames.
 	fullFrames = 8192
 	// An unfinished frame up to this size is never shed.
 	modestFrame = 64 << 10
