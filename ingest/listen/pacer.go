@@ -10,7 +10,10 @@ const nap = 2 * time.Millisecond
 type Pacer struct {
 	// Plenty is the bytes in one turn of the reader that are worth a wake-up. It must be well within
 	// what the kernel buffers, or sleeping would slow the sender.
-	Plenty   int
+	Plenty int
+	// Alarm is worth its descriptor for a reader that serves a whole listener. It may be nil.
+	Alarm *Alarm
+
 	gathered int
 	lonely   int
 	last     time.Time
@@ -39,7 +42,7 @@ func (p *Pacer) Sparse() bool { return p.lonely >= 8 }
 // Nap ends a turn, and sleeps if it brought little.
 func (p *Pacer) Nap() {
 	if p.gathered < p.Plenty {
-		time.Sleep(nap)
+		p.Alarm.sleep(nap)
 		p.last = time.Now()
 	}
 	p.gathered = 0

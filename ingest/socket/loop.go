@@ -41,7 +41,16 @@ func startLoop(s *server) (l *loop, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return l, l.client.Start()
+	l.pacer.Alarm = listen.NewAlarm()
+	if err = l.client.Start(); err != nil {
+		l.pacer.Alarm.Close()
+	}
+	return l, err
+}
+
+func (l *loop) stop() error {
+	defer l.pacer.Alarm.Close()
+	return l.client.Stop()
 }
 
 // enrolment tells the enroller whether the loop took the connection, which gnet does not always.

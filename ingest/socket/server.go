@@ -109,7 +109,7 @@ func (s *server) stopLoops() (err error) {
 	s.loops = nil
 	s.enrolling.Unlock()
 	for _, l := range loops {
-		err = errors.Join(err, l.client.Stop())
+		err = errors.Join(err, l.stop())
 	}
 	return err
 }

@@ -157,7 +157,8 @@ func (s *udpServer) Read(ctx context.Context, in *connector.Inlet) error {
 
 	var pacer listen.Pacer
 	if s.bell != nil {
-		pacer.Plenty = connector.ReadSize / 2
+		pacer = listen.Pacer{Plenty: connector.ReadSize / 2, Alarm: listen.NewAlarm()}
+		defer pacer.Alarm.Close()
 	}
 	var size int
 	gulp := func(fd uintptr) bool {
