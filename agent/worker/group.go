@@ -19,8 +19,8 @@ const (
 	// More full batches than this waiting for the workers would only fall out of the CPU's cache.
 	queueBatches = 4
 	maxWorkers   = 16
-	// livePace is the nanoseconds for a KiB at about a gigabyte a second.
-	livePace = 1024
+	// livePace is the nanoseconds for a KiB at about four gigabits a second.
+	livePace = 2048
 )
 
 // Options are what all groups share.

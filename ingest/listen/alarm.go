@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Alarm sleeps on a timer of the kernel's. That wakes one thread once, where time.Sleep wakes two of
-// them twice each, and often moves the sleeper to a core whose cache is cold. One goroutine may use it.
+// Alarm sleeps on a timer of the kernel's. That wakes one thread once, where time.Sleep wakes two
+// in turn, and often moves the sleeper to a core whose cache is cold. One goroutine may use it.
 type Alarm struct {
 	file *os.File
 	raw  syscall.RawConn
