@@ -51,6 +51,9 @@ func tree(ctx context.Context, source, dir string, isFolder bool) (string, error
 // suite is the path of one tree's benchmarks, compiled.
 type suite string
 
+// profile is each tree's own, so that the gate judges the code that is shipped, and a worse profile too.
+const profile = "bench/training/cpu.pgo"
+
 func build(ctx context.Context, source, dir string, isFolder bool) (suite, error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return "", err
@@ -61,7 +64,7 @@ func build(ctx context.Context, source, dir string, isFolder bool) (suite, error
 	}
 	// With -trimpath, the same code gives the same binary wherever it is, and shares the build cache.
 	binary := filepath.Join(dir, "bench.test")
-	if _, err := command(ctx, root, []string{"CGO_ENABLED=0"}, "go", "test", "-c", "-trimpath", "-vet=off", "-o", binary, "./bench"); err != nil {
+	if _, err := command(ctx, root, []string{"CGO_ENABLED=0"}, "go", "test", "-c", "-trimpath", "-vet=off", "-pgo="+profile, "-o", binary, "./bench"); err != nil {
 		return "", fmt.Errorf("building the benchmarks of %s: %w", source, err)
 	}
 	return suite(binary), nil
