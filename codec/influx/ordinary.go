@@ -101,9 +101,7 @@ func (m marked) scanFields(start int, r *value.Record) int {
 func (m marked) fieldValue(start int, wanted bool) (v value.Value, end int) {
 	const safeDigits = 18
 	text, first := m.text, start
-	end, _ = m.skipName(start)
-	switch c := text[start]; {
-	case c == '"':
+	if text[start] == '"' {
 		end, next := m.skipName(start + 1)
 		for next == ' ' || next == ',' || next == '=' {
 			end, next = m.skipName(end + 1)
@@ -112,6 +110,9 @@ func (m marked) fieldValue(start int, wanted bool) (v value.Value, end int) {
 			return v, -1
 		}
 		return value.PlainString(text[start+1 : end]), end + 1
+	}
+	end, _ = m.skipName(start)
+	switch c := text[start]; {
 	case c > '9':
 		// Which of the two comes is not to be predicted, so it is told by its length.
 		if word := text[start:end]; len(word) < 4 || len(word) > 5 || word != booleans[len(word)-4] {

@@ -22,7 +22,7 @@ import (
 // Stdin fills in the source half of `stdio`.
 func Stdin(env *connector.Env, c *connector.Connector) {
 	s := &source{
-		input: env.Stdin, readSize: connector.ReadSize, regular: isRegular(env.Stdin),
+		input: env.Stdin, readSize: connector.ReadSize, regular: modeOf(env.Stdin).IsRegular(),
 		options: connector.StreamOptions{Name: "stdin", Origin: event.Origin{Scheme: "tremor-stdin", Host: hostname()}},
 	}
 	if s.regular {
@@ -47,13 +47,13 @@ func Source(path string, readSize int, c *connector.Connector) {
 	c.Source, c.Resource, c.Lends = s, s, true
 }
 
-func isRegular(input io.Reader) bool {
-	file, is := input.(*os.File)
-	if !is {
-		return false
+func modeOf(input io.Reader) os.FileMode {
+	if file, is := input.(*os.File); is {
+		if info, err := file.Stat(); err == nil {
+			return info.Mode()
+		}
 	}
-	info, err := file.Stat()
-	return err == nil && info.Mode().IsRegular()
+	return os.ModeIrregular
 }
 
 func hostname() string {
@@ -77,8 +77,8 @@ func (s *source) Open() (err error) {
 	if s.file, err = os.Open(s.path); err != nil {
 		return err
 	}
-	s.input, s.regular = s.file, isRegular(s.file)
-	if info, statErr := s.file.Stat(); statErr == nil && info.IsDir() {
+	mode := modeOf(s.file)
+	if s.input, s.regular = s.file, mode.IsRegular(); mode.IsDir() {
 		err = fmt.Errorf("%s is a folder", s.path)
 	} else if filepath.Ext(s.path) == ".xz" {
 		s.input, err = xz.NewReader(bufio.NewReader(s.file))

@@ -77,9 +77,12 @@ type TextTest struct {
 	text string
 }
 
-// NewTextTest returns nil unless the program compares something with a constant string.
+// NewTextTest returns nil unless the program is just that.
 func NewTextTest(p *tree.Program, options Options) *TextTest {
-	return newCompiler(p, options).textTest(p.Body)
+	if t := newCompiler(p, options).textTest(p.Body); t != nil && t.key != nil {
+		return t
+	}
+	return nil
 }
 
 func (c *compiler) textTest(e tree.Expr) *TextTest {
